@@ -1,0 +1,3 @@
+from gibbous.cli.commands import app
+
+app(prog_name="gibbous")

@@ -1,0 +1,105 @@
+"""What a distribution must say about itself."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from gibbous.functions.ops import Number
+
+Requirements = dict[str, Number]
+Varies = Callable[..., bool]
+
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+TINY = 1e-300  # positive draws stop here, so that their logarithms and reciprocals are finite
+NEARLY_ONE = 1 - 2.0**-53
+
+
+class Distribution(ABC):
+    """Shapes are spelt with a letter for each axis: "nn" is a square matrix, "" a scalar.
+
+    Every method that takes parameters takes them by position, in the order of `parameters`.
+    """
+
+    name: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()
+    parameters: ClassVar[dict[str, str]]
+    shape: ClassVar[str] = ""
+    discrete: ClassVar[bool] = False
+
+    def support(self, *parameters: Any) -> tuple[Number, Number]:
+        """The least and greatest value of the variable, or of each of its elements."""
+        return -math.inf, math.inf
+
+    @abstractmethod
+    def draw(self, *parameters: Any) -> Any:
+        """Staged code for a random value."""
+
+
+class ScalarDistribution(Distribution):
+    """A distribution of a scalar with scalar parameters, given by formulas over `ops`."""
+
+    @abstractmethod
+    def requirements(self, *parameters: Any) -> Requirements:
+        """What valid parameters satisfy, each condition under its wording."""
+
+    @abstractmethod
+    def log_density(self, *x_and_parameters: Any) -> Number:
+        """For valid parameters and x in the support. Write it as a sum: an update leaves out
+        the terms that do not involve its node."""
+
+    @abstractmethod
+    def centre_and_spread(self, *parameters: Any) -> tuple[Number, Number]:
+        """Roughly where the mass is, for starting values."""
+
+
+class Truncatable(ScalarDistribution):
+    """A scalar distribution that knows its tails, and so accepts ``T(,)``."""
+
+    @abstractmethod
+    def log_tail(self, *x_and_parameters: Any, upper: bool) -> Number:
+        """log P(X > x) if upper, else log P(X <= x), for x in the support."""
+
+
+class Invertible(Truncatable):
+    """A continuous distribution whose tails can be inverted."""
+
+    @abstractmethod
+    def tail_inverse(self, *log_tail_and_parameters: Any, upper: bool) -> Number:
+        """The x at which `log_tail` has the given value."""
+
+
+class ArrayDistribution(Distribution):
+    """A distribution with a vector or matrix as its value or a parameter, given by staged code."""
+
+    @abstractmethod
+    def log_density(self, *varies_x_and_parameters: Any) -> Number:
+        """NaN or minus infinity for anything invalid.
+
+        The first argument, ``varies(*operands)``, says whether any of them can change. A term in
+        which nothing varies may be left out.
+        """
+
+    @abstractmethod
+    def problem(self, *x_and_parameters: Any) -> str:
+        """Why the density is zero or undefined at these NumPy values, or nothing.
+
+        With None for x, only the parameters are judged.
+        """
+
+    def start(self, *jitter_and_parameters: Any) -> Any:
+        """Staged code for a starting value. Each call of jitter gives a number within (-1, 1)."""
+        return self.draw(*jitter_and_parameters[1:])
+
+
+def positive(**parameters: Number) -> Requirements:
+    return {
+        f"{name} must be positive and finite": (value > 0) & (value < math.inf)
+        for name, value in parameters.items()
+    }
+
+
+def scalars(*names: str) -> dict[str, str]:
+    return dict.fromkeys(names, "")

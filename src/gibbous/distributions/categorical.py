@@ -1,0 +1,203 @@
+"""Distributions over categories: one choice, counts of choices, and the weights themselves."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gibbous import jit
+from gibbous.arrays import Floats
+from gibbous.distributions.base import TINY, ArrayDistribution, Varies
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+from gibbous.jit import INT, Cell, Value, random
+from gibbous.jit.linalg import Array, Buffer
+
+SUM_TOLERANCE = 1e-4  # JAGS writes initial values with six digits
+
+
+def weight_total(weights: Array) -> Value:
+    """NaN if a weight is negative."""
+    return jit.total(weights.length, lambda k: jit.where(weights[k] < 0, math.nan, weights[k]))
+
+
+def choose(weights: Array, total: Value) -> Value:
+    """A 0-based position, with probability in proportion to its weight."""
+    threshold, reached, chosen = random.uniform() * total, Cell(0.0), Cell(0)
+    with jit.loop(0, weights.length) as k:
+        weight = weights[k]
+        chosen.set(jit.where((reached.get() <= threshold) & (weight > 0), k, chosen.get()))
+        reached.set(reached.get() + weight)
+    return chosen.get()
+
+
+def _require(condition: Value) -> Value:
+    return jit.where(condition, 0.0, -math.inf)
+
+
+def _weights_problem(weights: Floats, name: str = "weights") -> str:
+    wrong = np.flatnonzero(~((weights >= 0) & (weights < math.inf)))
+    if len(wrong):
+        found = f"number {wrong[0] + 1} is {weights[wrong[0]]:g}"
+        return f"the {name} must be finite and not negative, but {found}"
+    return "" if weights.sum() > 0 else f"the {name} are all zero"
+
+
+class Categorical(ArrayDistribution):
+    name = "dcat"
+    parameters = {"weights": "k"}
+    discrete = True
+
+    def support(self, weights: Any) -> tuple[Number, Number]:
+        return 1.0, weights.length
+
+    def log_density(self, varies: Varies, x: Value, weights: Array) -> Number:
+        valid = (x >= 1) & (x <= weights.length) & ops.is_whole(x)
+        weight = jit.where(valid, weights[jit.where(valid, x, 1.0).to(INT) - 1], 0.0)
+        return ops.log(weight / weight_total(weights) if varies(weights) else weight)
+
+    def draw(self, weights: Array) -> Number:
+        total = weight_total(weights)
+        return jit.where((total > 0) & (total < math.inf), choose(weights, total) + 1.0, math.nan)
+
+    def problem(self, x: Floats | None, weights: Floats) -> str:
+        if (problem := _weights_problem(weights)) or x is None:
+            return problem
+        if x != np.floor(x) or not 1 <= x <= len(weights):
+            return f"the categories are the whole numbers from 1 to {len(weights)}"
+        return "" if weights[int(x) - 1] > 0 else "that category has weight zero"
+
+
+class Multinomial(ArrayDistribution):
+    name = "dmulti"
+    aliases = ("dmultinom",)
+    parameters = {"weights": "k", "size": ""}
+    shape = "k"
+    discrete = True
+
+    def support(self, weights: Any, size: Number) -> tuple[Number, Number]:
+        return 0.0, size
+
+    def log_density(self, varies: Varies, x: Array, weights: Array, size: Value) -> Number:
+        result = jit.total(x.length, lambda k: ops.times(x[k], ops.log(weights[k])))
+        if varies(weights, size):
+            total = weight_total(weights)
+            result += _require(total > 0) - size * ops.log(total)
+        if varies(x, size):
+            counted = jit.every(x.length, lambda k: (x[k] >= 0) & ops.is_whole(x[k]))
+            result += _require(counted & (jit.total(x.length, lambda k: x[k]) == size))
+            result += ops.log_factorial(size) - jit.total(x.length, lambda k: ops.log_factorial(x[k]))
+        return result
+
+    def draw(self, weights: Array, size: Value) -> Buffer:
+        total = weight_total(weights)
+        valid = (total > 0) & (total < math.inf) & ops.is_whole(size)
+        counts, so_far = weights.vector(lambda k: weights[k]), Cell(0.0)
+        with jit.loop(0, weights.length) as k:
+            so_far.set(so_far.get() + weights[k])
+            counts[k] = jit.where(so_far.get() > 0, weights[k] / so_far.get(), 0.0)
+        left = Cell(jit.where(valid, size, math.nan))
+        with jit.loop(0, weights.length) as step:
+            k = weights.length - 1 - step
+            counts[k] = count = random.binomial(counts[k], left.get())
+            left.set(left.get() - count)
+        return counts
+
+    def problem(self, x: Floats | None, weights: Floats, size: Floats) -> str:
+        if size < 0 or size != np.floor(size):
+            return "size must be a whole number, 0 or more"
+        if (problem := _weights_problem(weights)) or x is None:
+            return problem
+        if ((x < 0) | (x != np.floor(x))).any():
+            return "the counts must be whole numbers, 0 or more"
+        if x.sum() != size:
+            return f"the counts add up to {x.sum():g}, and not to the size"
+        return "a category of weight zero has a count" if (x[weights == 0] > 0).any() else ""
+
+
+class Dirichlet(ArrayDistribution):
+    """An element whose concentration is zero is held at zero."""
+
+    name = "ddirch"
+    aliases = ("ddirich",)
+    parameters = {"concentration": "k"}
+    shape = "k"
+
+    def support(self, concentration: Any) -> tuple[Number, Number]:
+        return 0.0, 1.0
+
+    def log_density(self, varies: Varies, x: Array, alpha: Array) -> Number:
+        def term(k: Value) -> Value:
+            value = ops.times(alpha[k] - 1, ops.log(x[k]))
+            if varies(alpha):
+                value -= ops.log_gamma(alpha[k])
+            return jit.where(alpha[k] > 0, value, _require(x[k] == 0))
+
+        result = jit.total(x.length, term)
+        if varies(alpha):
+            total = weight_total(alpha)
+            result += _require(total > 0) + ops.log_gamma(total)
+        if varies(x):
+            result += _require(abs(weight_total(x) - 1) < SUM_TOLERANCE)
+        return result
+
+    def draw(self, alpha: Array) -> Buffer:
+        result, smallest = Buffer(alpha.shape, alpha.capacity), Cell(math.inf)
+        with jit.loop(0, alpha.length) as k:
+            smallest.set(jit.where(alpha[k] > 0, jit.at_most(smallest.get(), alpha[k]), smallest.get()))
+        with jit.when(smallest.get() >= 0.1):
+            result.fill(lambda k: jit.where(alpha[k] == 0, 0.0, random.gamma(alpha[k])))
+        with jit.when(smallest.get() < 0.1):  # the gamma draws could all underflow
+            result.fill(lambda k: jit.where(alpha[k] == 0, -math.inf, random.log_gamma(alpha[k])))
+            largest = Cell(-math.inf)
+            with jit.loop(0, alpha.length) as k:
+                largest.set(jit.at_least(largest.get(), result[k]))
+            result.fill(lambda k: ops.exp(result[k] - largest.get()))
+        return _normalised(result, alpha)
+
+    def start(self, jitter: Callable[[], Value], alpha: Array) -> Buffer:
+        return _normalised(
+            alpha.vector(lambda k: alpha[k] * ops.exp(jitter() / ops.sqrt(1 + alpha[k]))), alpha
+        )
+
+    def problem(self, x: Floats | None, alpha: Floats) -> str:
+        if (problem := _weights_problem(alpha, "concentrations")) or x is None:
+            return problem
+        if (x < 0).any() or not abs(x.sum() - 1) < SUM_TOLERANCE:
+            return f"the elements must not be negative and must add up to 1, not {x.sum():g}"
+        if ((x == 0) != (alpha == 0))[alpha != 1].any():
+            return "an element is zero exactly when its concentration is zero"
+        return ""
+
+
+def _normalised(weights: Buffer, alpha: Array) -> Buffer:
+    total = weight_total(weights)
+    return weights.fill(lambda k: jit.at_least(weights[k] / total, jit.where(alpha[k] > 0, TINY, 0.0)))
+
+
+class Interval(ArrayDistribution):
+    """How many of the cut points lie strictly below a value. Observing it censors that value."""
+
+    name = "dinterval"
+    parameters = {"value": "", "cuts": "k"}
+    discrete = True
+
+    def support(self, value: Number, cuts: Any) -> tuple[Number, Number]:
+        return 0.0, cuts.length
+
+    def log_density(self, varies: Varies, x: Value, value: Value, cuts: Array) -> Number:
+        return _require(x == self.draw(value, cuts))
+
+    def draw(self, value: Value, cuts: Array) -> Number:
+        ordered = jit.every(cuts.length - 1, lambda k: cuts[k] < cuts[k + 1])
+        below = jit.total(cuts.length, lambda k: cuts[k] < value)
+        return jit.where(ordered & ~ops.is_nan(value), below, math.nan)
+
+    def problem(self, x: Floats | None, value: Floats, cuts: Floats) -> str:
+        if not (np.diff(cuts) > 0).all():
+            return "the cut points must increase"
+        below = (cuts < value).sum()
+        return "" if x is None or x == below else f"the value lies in interval {below}"

@@ -1,0 +1,120 @@
+"""Distributions of counts."""
+
+from __future__ import annotations
+
+import math
+
+from gibbous.distributions.base import Requirements, ScalarDistribution, Truncatable, scalars
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+from gibbous.jit import random
+
+
+def _probability(p: Number) -> Requirements:
+    return {"probability must be between 0 and 1": (p >= 0) & (p <= 1)}
+
+
+class Bernoulli(ScalarDistribution):
+    name = "dbern"
+    parameters = scalars("probability")
+    discrete = True
+
+    def support(self, p: Number) -> tuple[Number, Number]:
+        return 0.0, 1.0
+
+    def requirements(self, p: Number) -> Requirements:
+        return _probability(p)
+
+    def log_density(self, x: Number, p: Number) -> Number:
+        return ops.log(ops.chance_of(x, p))
+
+    def draw(self, p: Number) -> Number:
+        return ops.where(random.uniform() < p, 1.0, 0.0)
+
+    def centre_and_spread(self, p: Number) -> tuple[Number, Number]:
+        return p, 0.5
+
+
+class Binomial(Truncatable):
+    name = "dbin"
+    aliases = ("dbinom",)
+    parameters = scalars("probability", "size")
+    discrete = True
+
+    def support(self, p: Number, size: Number) -> tuple[Number, Number]:
+        return 0.0, size
+
+    def requirements(self, p: Number, size: Number) -> Requirements:
+        counted = (size >= 0) & (size < math.inf) & ops.is_whole(size)
+        return _probability(p) | {"size must be a whole number, 0 or more": counted}
+
+    def log_density(self, x: Number, p: Number, size: Number) -> Number:
+        ways = ops.log_factorial(size) - ops.log_factorial(x) - ops.log_factorial(size - x)
+        return ways + ops.times(x, ops.log(p)) + ops.times(size - x, ops.log_complement(p))
+
+    def draw(self, p: Number, size: Number) -> Number:
+        return random.binomial(p, size)
+
+    def centre_and_spread(self, p: Number, size: Number) -> tuple[Number, Number]:
+        return size * p, ops.sqrt(size * p * (1 - p))
+
+    def log_tail(self, x: Number, p: Number, size: Number, upper: bool) -> Number:
+        if upper:
+            return ops.log(ops.beta_cdf(x + 1, size - x, p))
+        return ops.log(ops.beta_cdf(size - x, x + 1, 1 - p))
+
+
+class Poisson(Truncatable):
+    name = "dpois"
+    parameters = scalars("mean")
+    discrete = True
+
+    def support(self, mean: Number) -> tuple[Number, Number]:
+        return 0.0, math.inf
+
+    def requirements(self, mean: Number) -> Requirements:
+        return {"mean must be finite and not negative": (mean >= 0) & (mean < math.inf)}
+
+    def log_density(self, x: Number, mean: Number) -> Number:
+        return ops.times(x, ops.log(mean)) - mean - ops.log_factorial(x)
+
+    def draw(self, mean: Number) -> Number:
+        return random.poisson(mean)
+
+    def centre_and_spread(self, mean: Number) -> tuple[Number, Number]:
+        return mean, ops.sqrt(mean)
+
+    def log_tail(self, x: Number, mean: Number, upper: bool) -> Number:
+        return ops.log((ops.gamma_cdf if upper else ops.gamma_tail)(x + 1, mean))
+
+
+class NegativeBinomial(Truncatable):
+    """The number of failures before `size` successes."""
+
+    name = "dnegbin"
+    aliases = ("dnbinom",)
+    parameters = scalars("probability", "size")
+    discrete = True
+
+    def support(self, p: Number, size: Number) -> tuple[Number, Number]:
+        return 0.0, math.inf
+
+    def requirements(self, p: Number, size: Number) -> Requirements:
+        return {
+            "probability must be above 0 and at most 1": (p > 0) & (p <= 1),
+            "size must be finite and not negative": (size >= 0) & (size < math.inf),
+        }
+
+    def log_density(self, x: Number, p: Number, size: Number) -> Number:
+        rising = ops.where(x > 0, ops.log_gamma(x + size) - ops.log_gamma(size), 0.0)
+        kernel = size * ops.log(p) + ops.times(x, ops.log_complement(p))
+        return kernel + rising - ops.log_factorial(x)
+
+    def draw(self, p: Number, size: Number) -> Number:
+        return random.poisson(ops.where(size > 0, random.gamma(size) * (1 - p) / p, 0.0))
+
+    def centre_and_spread(self, p: Number, size: Number) -> tuple[Number, Number]:
+        return size * (1 - p) / p, ops.sqrt(size * (1 - p)) / p
+
+    def log_tail(self, x: Number, p: Number, size: Number, upper: bool) -> Number:
+        return ops.log(ops.beta_cdf(x + 1, size, 1 - p) if upper else ops.beta_cdf(size, x + 1, p))

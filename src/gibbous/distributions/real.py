@@ -1,0 +1,195 @@
+"""Continuous distributions on the whole line, or on an interval of it."""
+
+from __future__ import annotations
+
+import math
+
+from gibbous.distributions.base import (
+    LOG_ROOT_TWO_PI,
+    NEARLY_ONE,
+    TINY,
+    Invertible,
+    Requirements,
+    positive,
+    scalars,
+)
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+from gibbous.jit import random
+
+
+class LocationScale(Invertible):
+    """location + Z / rate, for a standard Z that is symmetric about zero."""
+
+    def rate(self, tau: Number) -> Number:
+        return tau
+
+    def standard_log_cdf(self, z: Number, *extra: Number) -> Number:
+        raise NotImplementedError
+
+    def standard_quantile(self, log_p: Number, *extra: Number) -> Number:
+        raise NotImplementedError
+
+    def requirements(self, location: Number, *rest: Number) -> Requirements:
+        first, *others = self.parameters
+        finite = {f"{first} must be finite": ops.is_finite(location)}
+        return finite | positive(**dict(zip(others, rest, strict=True)))
+
+    def centre_and_spread(self, location: Number, tau: Number, *_: Number) -> tuple[Number, Number]:
+        return location, 1 / self.rate(tau)
+
+    def log_tail(self, x: Number, location: Number, tau: Number, *extra: Number, upper: bool) -> Number:
+        z = (x - location) * self.rate(tau)
+        return self.standard_log_cdf(-z if upper else z, *extra)
+
+    def tail_inverse(
+        self, log_p: Number, location: Number, tau: Number, *extra: Number, upper: bool
+    ) -> Number:
+        z = self.standard_quantile(log_p, *extra)
+        return location + (-z if upper else z) / self.rate(tau)
+
+
+class Normal(LocationScale):
+    name = "dnorm"
+    parameters = scalars("mean", "precision")
+
+    def rate(self, tau: Number) -> Number:
+        return ops.sqrt(tau)
+
+    def log_density(self, x: Number, mean: Number, precision: Number) -> Number:
+        return 0.5 * ops.log(precision) - 0.5 * precision * ops.square(x - mean) - LOG_ROOT_TWO_PI
+
+    def draw(self, mean: Number, precision: Number) -> Number:
+        return mean + random.normal() * ops.sqrt(1 / precision)
+
+    def standard_log_cdf(self, z: Number, *_: Number) -> Number:
+        return ops.log_normal_cdf(z)
+
+    def standard_quantile(self, log_p: Number, *_: Number) -> Number:
+        return ops.normal_quantile_of_log(log_p)
+
+
+class Student(LocationScale):
+    name = "dt"
+    parameters = scalars("location", "precision", "df")
+
+    def rate(self, tau: Number) -> Number:
+        return ops.sqrt(tau)
+
+    def log_density(self, x: Number, location: Number, precision: Number, df: Number) -> Number:
+        scaled = precision / df
+        return (
+            ops.log_gamma((df + 1) / 2)
+            - ops.log_gamma(df / 2)
+            + 0.5 * ops.log(scaled / math.pi)
+            - (df + 1) / 2 * ops.log1p(scaled * ops.square(x - location))
+        )
+
+    def draw(self, location: Number, precision: Number, df: Number) -> Number:
+        mixing = ops.maximum(random.gamma(df / 2) * precision * 2 / df, TINY)
+        return location + random.normal() / ops.sqrt(mixing)
+
+    def standard_log_cdf(self, z: Number, *df: Number) -> Number:
+        return ops.log(ops.student_cdf(*df, z))
+
+    def standard_quantile(self, log_p: Number, *df: Number) -> Number:
+        return ops.student_cdf_inverse(*df, ops.exp(log_p))
+
+
+class Logistic(LocationScale):
+    name = "dlogis"
+    parameters = scalars("location", "rate")
+
+    def log_density(self, x: Number, location: Number, rate: Number) -> Number:
+        z = (x - location) * rate
+        return ops.log(rate) - ops.absolute(z) - 2 * ops.logistic_excess(z)
+
+    def draw(self, location: Number, rate: Number) -> Number:
+        return location + ops.log(random.exponential() / random.exponential()) / rate
+
+    def standard_log_cdf(self, z: Number, *_: Number) -> Number:
+        return ops.log_ilogit(z)
+
+    def standard_quantile(self, log_p: Number, *_: Number) -> Number:
+        return log_p - ops.log(-ops.expm1(log_p))
+
+
+class Laplace(LocationScale):
+    name = "ddexp"
+    parameters = scalars("location", "rate")
+
+    def log_density(self, x: Number, location: Number, rate: Number) -> Number:
+        return ops.log(rate / 2) - rate * ops.absolute(x - location)
+
+    def draw(self, location: Number, rate: Number) -> Number:
+        return location + (random.exponential() - random.exponential()) / rate
+
+    def standard_log_cdf(self, z: Number, *_: Number) -> Number:
+        return ops.where(z < 0, z - math.log(2), ops.log_complement(0.5 * ops.exp(-z)))
+
+    def standard_quantile(self, log_p: Number, *_: Number) -> Number:
+        left = log_p + math.log(2)
+        return ops.where(left < 0, left, -ops.log(-2 * ops.expm1(log_p)))
+
+
+class Uniform(Invertible):
+    name = "dunif"
+    parameters = scalars("lower", "upper")
+
+    def support(self, low: Number, high: Number) -> tuple[Number, Number]:
+        return low, high
+
+    def requirements(self, low: Number, high: Number) -> Requirements:
+        return {
+            "lower must be less than upper": low < high,
+            "lower and upper must be finite": ops.is_finite(high - low),
+        }
+
+    def log_density(self, x: Number, low: Number, high: Number) -> Number:
+        return -ops.log(high - low)
+
+    def draw(self, low: Number, high: Number) -> Number:
+        return low + (high - low) * random.uniform()
+
+    def centre_and_spread(self, low: Number, high: Number) -> tuple[Number, Number]:
+        return (low + high) / 2, (high - low) / 3
+
+    def log_tail(self, x: Number, low: Number, high: Number, upper: bool) -> Number:
+        return ops.log((high - x if upper else x - low) / (high - low))
+
+    def tail_inverse(self, log_p: Number, low: Number, high: Number, upper: bool) -> Number:
+        distance = ops.exp(log_p) * (high - low)
+        return high - distance if upper else low + distance
+
+
+class Beta(Invertible):
+    name = "dbeta"
+    parameters = scalars("a", "b")
+
+    def support(self, *_: Number) -> tuple[Number, Number]:
+        return 0.0, 1.0
+
+    def requirements(self, a: Number, b: Number) -> Requirements:
+        return positive(a=a, b=b)
+
+    def log_density(self, x: Number, a: Number, b: Number) -> Number:
+        kernel = ops.times(a - 1, ops.log(x)) + ops.times(b - 1, ops.log_complement(x))
+        return kernel - log_beta(a, b)
+
+    def draw(self, a: Number, b: Number) -> Number:
+        return ops.minimum(ops.maximum(random.beta(a, b), TINY), NEARLY_ONE)
+
+    def centre_and_spread(self, a: Number, b: Number) -> tuple[Number, Number]:
+        return a / (a + b), ops.sqrt(a * b / (a + b + 1)) / (a + b)
+
+    def log_tail(self, x: Number, a: Number, b: Number, upper: bool) -> Number:
+        return ops.log(ops.beta_cdf(b, a, 1 - x) if upper else ops.beta_cdf(a, b, x))
+
+    def tail_inverse(self, log_p: Number, a: Number, b: Number, upper: bool) -> Number:
+        p = ops.exp(log_p)
+        x = 1 - ops.beta_cdf_inverse(b, a, p) if upper else ops.beta_cdf_inverse(a, b, p)
+        return ops.minimum(ops.maximum(x, TINY), NEARLY_ONE)
+
+
+def log_beta(a: Number, b: Number) -> Number:
+    return ops.log_gamma(a) + ops.log_gamma(b) - ops.log_gamma(a + b)

@@ -1,0 +1,1 @@
+"""Staged code for the nodes of a graph: their values, densities and draws."""

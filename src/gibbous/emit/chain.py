@@ -1,0 +1,50 @@
+"""The arrays of one chain, as generated code sees them, and how that code reports a fault."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from gibbous import jit
+from gibbous.arrays import Floats
+from gibbous.errors import GibbousError
+from gibbous.jit import INT32, Operand
+from gibbous.jit.module import body
+
+VALUES = jit.ambient("values")
+TUNING = jit.ambient("tuning")
+SLOTS = jit.ambient("slots", INT32)  # zero, except at the nodes of the footprint in hand
+STATUS = jit.ambient("status")  # the first fault's number counting from 1, its row, a number
+SWEEP = 3  # the entry of STATUS that counts the sweeps begun
+OUTPUT = jit.ambient("output")
+SWEEP_GENERATOR = jit.ambient("sweep_generator")
+
+# The first entries of TUNING hold for the whole sweep. Updates have the rest.
+LEARNING_RATE, STEPPING_OUT, SHARED_TUNING = 0, 1, 2
+
+# Makes the error from the row, the number, the chain's values and a phrase that says when.
+Fault: TypeAlias = Callable[[int, float, Floats, str], GibbousError]
+
+
+class ChainModule(jit.Module):
+    """Code that works on one chain. Modules that call one another share their `faults`."""
+
+    def __init__(self, faults: list[Fault]) -> None:
+        super().__init__(["values", "tuning", "slots", "status", "output", "generator", "sweep_generator"])
+        self.faults = faults
+        self.columns: dict[tuple[int, ...], Any] = {}
+
+
+def module() -> ChainModule:
+    current = body().module
+    assert isinstance(current, ChainModule)
+    return current
+
+
+def fail_if(
+    condition: Operand, fault: Fault, row: Callable[[], Operand], number: Operand = 0.0
+) -> None:
+    """Note a fault. The code must carry on safely, and the run stops when the sweep is over."""
+    module().faults.append(fault)
+    with jit.when(condition), jit.when(STATUS[0] == 0):
+        STATUS[0], STATUS[1], STATUS[2] = len(module().faults), row(), number

@@ -1,0 +1,95 @@
+"""Passes over many nodes, parents first: starting values, densities and forward simulation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from gibbous import jit
+from gibbous.arrays import Bools, Floats
+from gibbous.distributions.base import ArrayDistribution, ScalarDistribution
+from gibbous.emit.chain import OUTPUT, VALUES, fail_if
+from gibbous.emit.cursor import visit
+from gibbous.emit.site import Site
+from gibbous.errors import GibbousError
+from gibbous.functions import ops
+from gibbous.graph.dependencies import Graph
+from gibbous.graph.diagnosis import node_error
+from gibbous.graph.relations import Draw
+from gibbous.graph.steps import schedule
+from gibbous.jit import Cell, Value, random
+from gibbous.jit.linalg import Array
+
+
+def _each_node(graph: Graph, nodes: Bools, action: Callable[[Site], None]) -> None:
+    for step in schedule(graph, nodes):
+        visit(step, 0, lambda part, cursor: action(Site(part.touch.relation, cursor)))
+
+
+def _observed(graph: Graph) -> Bools:
+    return graph.marking(r for r in graph.relations if isinstance(r, Draw) and r.observed)
+
+
+def emit_densities(graph: Graph) -> None:
+    """Write each active stochastic node's whole log density to its place in OUTPUT."""
+
+    def record(site: Site) -> None:
+        OUTPUT[graph.nodes_of(site.relation).start + site.cursor.row()] = site.log_density()
+
+    _each_node(graph, graph.active & graph.marking(r for r in graph.relations if isinstance(r, Draw)), record)
+
+
+def emit_simulation(graph: Graph, nodes: Bools) -> None:
+    """Compute or draw the marked nodes, given their parents."""
+
+    def simulate(site: Site) -> None:
+        relation = site.relation
+        if not isinstance(relation, Draw):
+            site.write(site.computed())
+            return
+
+        def fault(row: int, _: float, values: Floats, context: str) -> GibbousError:
+            return node_error(graph, relation, row, values, context)
+
+        value, failed = site.simulated(), Cell(False)
+        site.each_element(value, lambda _, x: failed.set(failed.get() | ops.is_nan(x)))
+        site.write(value)
+        fail_if(failed.get(), fault, site.cursor.row)
+
+    _each_node(graph, nodes, simulate)
+
+
+def emit_start(graph: Graph, dispersion: Value) -> None:
+    """Give every active node a value, except those unknowns that already have one."""
+
+    def jitter() -> Value:
+        return dispersion * (2 * random.uniform() - 1)
+
+    def start(site: Site) -> None:
+        if not isinstance(site.relation, Draw):
+            site.write(site.computed())
+            return
+        with jit.when(ops.is_nan(VALUES[site.address(site.relation.target)])):
+            site.write(_starting_value(site, jitter))
+
+    _each_node(graph, graph.active & ~_observed(graph), start)
+
+
+def _starting_value(site: Site, jitter: Callable[[], Value]) -> Value | Array:
+    """Near the middle of the prior, but no further from it than a vague prior makes sensible."""
+    law = site.draw.law
+    if isinstance(law, ArrayDistribution):
+        return law.start(jitter, *site.arguments())  # type: ignore[no-any-return]
+    assert isinstance(law, ScalarDistribution)
+    if law.discrete:
+        return site.simulated()
+    centre, spread = law.centre_and_spread(*site.arguments())
+    low, high = (site[end] for end in site.draw.support)
+    inset = ops.minimum(ops.minimum(spread, 1.0), (high - low) / 2)
+    # The mean of a vague prior on a positive number, like dgamma(1, 0.0001), is not a guess at it.
+    vague = (low > -math.inf) & (high == math.inf) & (spread >= (centre - low) / 2)
+    centre = ops.where(vague, ops.minimum(centre, low + ops.maximum(abs(low), 1.0)), centre)
+    centre = ops.where(centre <= low, low + inset, ops.where(centre >= high, high - inset, centre))
+    room = ops.minimum(spread, ops.maximum(abs(centre), 1.0))
+    room = ops.minimum(room, 0.8 * ops.minimum(centre - low, high - centre))
+    return jit.where(site.valid(), centre + room * jitter(), math.nan)

@@ -1,0 +1,169 @@
+"""Staged code for one row of a relation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gibbous import jit
+from gibbous.distributions.base import ArrayDistribution, ScalarDistribution, Truncatable
+from gibbous.distributions.truncation import draw_between
+from gibbous.emit.chain import VALUES, fail_if
+from gibbous.emit.cursor import Cursor
+from gibbous.errors import GibbousError
+from gibbous.functions import ops
+from gibbous.graph.diagnosis import index_error
+from gibbous.graph.relations import ArrayCall, Draw, Relation
+from gibbous.graph.terms import Apply, Known, Read, Term
+from gibbous.jit import FLOAT, INT, Operand, Value
+from gibbous.jit.linalg import Array, for_each
+
+
+class Site:
+    """Evaluates a relation's terms at the chain's current values.
+
+    Results are remembered, so use a site within one stretch of straight-line code.
+    """
+
+    lanes = 1
+
+    def __init__(self, relation: Relation, cursor: Cursor) -> None:
+        self.relation, self.cursor = relation, cursor
+        self._results: dict[Any, Any] = {}
+
+    @property
+    def draw(self) -> Draw:
+        assert isinstance(self.relation, Draw)
+        return self.relation
+
+    def load(self, read: Read, address: Operand) -> Value:
+        return VALUES[address]
+
+    def moves(self, term: Term) -> bool:
+        """Whether a term must be counted in a log density."""
+        return True
+
+    def __getitem__(self, term: Term) -> Any:
+        """A staged value, or an array for a box."""
+        if term not in self._results:
+            self._results[term] = self._evaluate(term)
+        return self._results[term]
+
+    def _evaluate(self, term: Term) -> Value | Array:
+        if isinstance(term, Known):
+            return jit.stage(self.cursor[term.values], FLOAT)
+        if isinstance(term, Apply):
+            arguments = [self[part] for part in term.parts]
+            key = (term.op, *map(id, arguments))
+            if key not in self._results:
+                self._results[key] = term.op(*arguments).to(FLOAT)
+            return self._results[key]  # type: ignore[no-any-return]
+        assert isinstance(term, Read)
+        return self.elements(term, partial(self.load, term))
+
+    def elements(self, read: Read, at: Callable[[Operand], Value]) -> Any:
+        """A function of the address of the element that is read, or of each one in the box."""
+        corner = self.address(read)
+        if not read.axes:
+            return at(corner)
+        strides = [self.cursor[axis.stride] for axis in read.axes]
+        return Array(
+            tuple(self.cursor[axis.extent] for axis in read.axes),
+            tuple(int(np.max(axis.extent)) for axis in read.axes),
+            lambda *index: at(sum((i * s for i, s in zip(index, strides, strict=True)), corner)),
+            self.lanes if self.moves(read) else 1,
+        )
+
+    def address(self, read: Read) -> Operand:
+        """Of a read's first element. It is in range even when an index is not."""
+        if (read, "address") not in self._results:
+            address = self.cursor[read.base]
+            for index, stride, extent in read.picks:
+                position = self[index]
+                valid = (position >= 1) & (position <= extent)
+                offset = jit.where(valid, position, 1.0).to(INT)
+                self._index_fault(read, offset != position, position)
+                address = address + (offset - 1) * stride
+            self._results[read, "address"] = address
+            if read.may_be_undefined:
+                self._check_defined(read)
+        return self._results[read, "address"]  # type: ignore[no-any-return]
+
+    def _check_defined(self, read: Read) -> None:
+        holes = self.elements(read, lambda address: ops.is_nan(VALUES[address]))
+        if read.axes:
+            for_each(holes.shape, lambda *i: self._index_fault(read, holes[i], jit.stage(math.nan)))
+        else:
+            self._index_fault(read, holes, jit.stage(math.nan))
+
+    def _index_fault(self, read: Read, wrong: Value, position: Value) -> None:
+        relation = self.relation
+
+        def fault(row: int, index: float, _: Any, context: str) -> GibbousError:
+            return index_error(relation, row, read, index, context)
+
+        with jit.when(wrong.any()):
+            fail_if(True, fault, self.cursor.row, position.lane(wrong.first_true()))
+
+    def arguments(self) -> list[Any]:
+        return [self[argument] for argument in self.relation.arguments]
+
+    def each_element(self, value: Value | Array, action: Callable[[Operand, Value], None]) -> None:
+        """Pair the addresses of the node's own elements with those of a value."""
+        addresses = self.elements(self.relation.target, jit.stage)
+        if isinstance(value, Array):
+            for_each(addresses.shape, lambda *index: action(addresses[index], value[index]))
+        else:
+            action(addresses, value)
+
+    def write(self, value: Value | Array) -> None:
+        self.each_element(value, VALUES.__setitem__)
+
+    def computed(self) -> Value | Array:
+        """The value of a node that is not stochastic."""
+        if isinstance(self.relation, ArrayCall):
+            return self.relation.function.staged(*self.arguments())
+        return self[self.relation.arguments[0]]  # type: ignore[no-any-return]
+
+    def log_density(self) -> Value:
+        """Of a stochastic node, without the terms that do not move. Not finite if invalid."""
+        draw = self.draw
+        if isinstance(draw.law, ScalarDistribution):
+            return _sum([self[term] for term in draw.log_density if self.moves(term)])
+        assert isinstance(draw.law, ArrayDistribution)
+        terms = (draw.value, *draw.arguments)
+        moving = {id(self[term]) for term in terms if self.moves(term)}
+
+        def varies(*operands: object) -> bool:
+            return any(id(operand) in moving for operand in operands)
+
+        return jit.stage(draw.law.log_density(varies, *(self[term] for term in terms)))
+
+    def valid(self) -> Value:
+        """Whether the parameters of a scalar distribution are valid."""
+        result = jit.stage(True)
+        for condition in self.draw.requirements.values():
+            result &= self[condition]
+        return result
+
+    def simulated(self) -> Value | Array:
+        """A draw given the node's parents, which has NaN if that cannot be made."""
+        law, arguments = self.draw.law, self.arguments()
+        if not isinstance(law, ScalarDistribution):
+            return law.draw(*arguments)  # type: ignore[no-any-return]
+        valid, support = self.valid(), [self[end] for end in self.draw.support]
+        if self.draw.truncation:
+            assert isinstance(law, Truncatable)
+            return jit.where(valid, draw_between(law, arguments, *support), math.nan)
+        return jit.where(valid, law.draw(*arguments), math.nan)
+
+
+def _sum(terms: Sequence[Value]) -> Value:
+    """Pairwise, which is quicker than a chain of additions."""
+    if len(terms) < 2:
+        return terms[0] if terms else jit.stage(0.0)
+    return _sum(terms[: len(terms) // 2]) + _sum(terms[len(terms) // 2 :])

@@ -1,0 +1,65 @@
+"""The errors and warnings that a user can meet."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text that a user wrote, and the name by which they know it."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a source, as character offsets."""
+
+    source: Source
+    start: int
+    stop: int
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    def excerpt(self) -> str:
+        """The line on which the span starts, underlined, and cut down if it is very long."""
+        text = self.source.text
+        first = max(text.rfind("\n", 0, self.start) + 1, self.start - EXCERPT_WIDTH)
+        line = text[first : self.start + EXCERPT_WIDTH].split("\n")[0].replace("\t", " ").rstrip()
+        indent = min(len(line) - len(line.lstrip()), self.start - first)
+        column = self.start - first - indent
+        width = max(1, min(self.stop - self.start, len(line) - indent - column))
+        return f"    {line[indent:]}\n    {' ' * column}{'^' * width}"
+
+
+class GibbousError(Exception):
+    """Base of every error that a user can cause."""
+
+    def __init__(self, problem: str, span: Span | None = None, fix: str = "") -> None:
+        if span is not None:
+            problem = f"{span.source.name}, line {span.line}: {problem}\n{span.excerpt()}"
+        super().__init__(printable(f"{problem}\n{fix}" if fix else problem))
+
+
+class GibbousWarning(UserWarning):
+    """The run finished, but something about it deserves a look."""
+
+
+def printable(text: str) -> str:
+    """Replace control characters, so that quoted input cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest spellings, or nothing."""
+    spellings = {candidate.lower(): candidate for candidate in known if candidate != name}
+    close = difflib.get_close_matches(name.lower(), spellings, n=2, cutoff=0.7)
+    return f"Did you mean {' or '.join(spellings[match] for match in close)}?" if close else ""

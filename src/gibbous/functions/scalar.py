@@ -1,0 +1,74 @@
+"""The language's operators and functions of scalars, which act element by element on arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+
+EQUALS_TOLERANCE = 16 * 2.0**-52
+
+
+@dataclass(frozen=True)
+class ScalarFunction:
+    formula: Callable[..., Number]
+    parameters: tuple[str, ...] = ("x",)
+
+
+def _unless_invalid(result: Number, *arguments: Number) -> Number:
+    """A test of an invalid number is itself invalid, so that the proposal behind it is rejected."""
+    for argument in arguments:
+        result = ops.where(ops.is_nan(argument), math.nan, result)
+    return result
+
+
+def _test(formula: Callable[[Number, Number], Number]) -> ScalarFunction:
+    return ScalarFunction(lambda x, y: _unless_invalid(formula(x, y), x, y), ("x", "y"))
+
+
+def _above(floor: float, formula: Callable[[Number], Number]) -> ScalarFunction:
+    return ScalarFunction(lambda x: ops.where(x > floor, formula(x), math.nan))
+
+
+SCALAR_FUNCTIONS = {
+    "+": ScalarFunction(ops.add, ("x", "y")),
+    "-": ScalarFunction(ops.subtract, ("x", "y")),
+    "*": ScalarFunction(ops.times, ("x", "y")),
+    "/": ScalarFunction(ops.divide, ("x", "y")),
+    "^": ScalarFunction(ops.power, ("x", "y")),
+    "pow": ScalarFunction(ops.power, ("x", "y")),
+    "negative": ScalarFunction(ops.negative),
+    "<": _test(ops.less),
+    "<=": _test(ops.less_equal),
+    ">": _test(lambda x, y: x > y),
+    ">=": _test(lambda x, y: x >= y),
+    "==": _test(ops.equal),
+    "!=": _test(lambda x, y: ~ops.equal(x, y)),
+    "&&": _test(ops.both),
+    "||": _test(ops.either),
+    "!": ScalarFunction(lambda x: _unless_invalid(~x, x)),
+    "equals": _test(lambda x, y: ops.absolute(x - y) < EQUALS_TOLERANCE),
+    "step": ScalarFunction(lambda x: _unless_invalid(x >= 0, x)),
+    "ifelse": ScalarFunction(
+        lambda test, a, b: _unless_invalid(ops.where(test, a, b), test), ("condition", "a", "b")
+    ),
+    "abs": ScalarFunction(ops.absolute),
+    "round": ScalarFunction(lambda x: ops.floor(x + 0.5)),
+    "trunc": ScalarFunction(ops.trunc),
+    "sqrt": ScalarFunction(ops.sqrt),
+    "exp": ScalarFunction(ops.exp),
+    "log": ScalarFunction(ops.log),
+    "loggam": _above(0, ops.log_gamma),
+    "logfact": _above(-1, ops.log_factorial),
+    "logit": ScalarFunction(lambda p: ops.log(p) - ops.log_complement(p), ("p",)),
+    "ilogit": ScalarFunction(ops.ilogit),
+    "probit": ScalarFunction(ops.normal_quantile, ("p",)),
+    "phi": ScalarFunction(ops.normal_cdf),
+    "cloglog": ScalarFunction(lambda p: ops.log(-ops.log_complement(p)), ("p",)),
+    "icloglog": ScalarFunction(ops.icloglog),
+    **{name: ScalarFunction(op) for name, op in ops.TRIGONOMETRIC.items()},
+    **{f"arc{n[1:]}": ScalarFunction(op) for n, op in ops.TRIGONOMETRIC.items() if n[0] == "a"},
+}

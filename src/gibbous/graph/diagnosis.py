@@ -1,0 +1,132 @@
+"""Saying what is wrong with a node, in the model's own terms."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gibbous.arrays import Column, Floats
+from gibbous.distributions.base import ArrayDistribution, ScalarDistribution
+from gibbous.errors import GibbousError
+from gibbous.graph.dependencies import Graph
+from gibbous.graph.relations import Draw, Relation
+from gibbous.graph.store import NOBODY
+from gibbous.graph.terms import Known, Read, numbers_at
+from gibbous.program.printing import phrase
+from gibbous.program.syntax import Call
+
+SHOWN = 6  # numbers of an array, or unknowns behind a value
+
+
+def check_constants(graph: Graph) -> None:
+    """Refuse impossible data and invalid parameters, as far as no unknown is involved."""
+    for draw in graph.relations:
+        if isinstance(draw, Draw) and isinstance(draw.law, ScalarDistribution):
+            for condition in (*draw.requirements.values(), *draw.in_support):
+                if isinstance(condition, Known) and not condition.values.all():
+                    row = int(np.argmin(condition.values))
+                    raise node_error(graph, draw, row, graph.store.values, only=condition)
+            if draw.data and isinstance(draw.data, Known):
+                least, greatest = draw.facts.low, draw.facts.high
+                outside = (draw.data.values < least) | (draw.data.values > greatest)
+                if outside.any():
+                    row = int(np.argmax(outside))
+                    raise node_error(graph, draw, row, graph.store.values, only=draw.data)
+
+
+def show(numbers: Floats) -> str:
+    flat = np.ravel(numbers)
+    listed = ", ".join([*(f"{x:.8g}" for x in flat[:SHOWN]), *["..."] * (len(flat) > SHOWN)])
+    return f"({listed})" if np.ndim(numbers) else listed
+
+
+def node_error(
+    graph: Graph, draw: Draw, row: int, values: Floats, context: str = "", only: object = None
+) -> GibbousError:
+    """Why a stochastic node has no positive density, or no valid draw, at these values.
+
+    `only` is the one condition to blame when most values are not known yet.
+    """
+    name, law = graph.label(draw, row), draw.law
+    x = numbers_at(draw.value, row, values)
+    arguments = [numbers_at(argument, row, values) for argument in draw.arguments]
+    if isinstance(law, ArrayDistribution):
+        invalid = law.problem(None, *arguments)
+        impossible = "" if invalid or np.isnan(x).any() else law.problem(x, *arguments)
+    else:
+        failed = [
+            wording
+            for wording, condition in draw.requirements.items()
+            if (only is None or only is condition) and not numbers_at(condition, row, values)
+        ]
+        invalid, impossible = "".join(failed[:1]), _outside_support(draw, row, values)
+
+    call = draw.origin.statement.value
+    assert isinstance(call, Call)
+    lines = []
+    for parameter, written, value in zip(law.parameters, call.arguments, arguments, strict=True):
+        text = phrase(written).text
+        if only is None or not np.isnan(value).any():
+            lines.append(f"  {parameter} = " + " = ".join(dict.fromkeys([text, show(value)])))
+    unknowns = _unknowns_behind(graph, draw, row, values) if only is None else ""
+    if unknowns:
+        lines.append(f"  given {unknowns}")
+
+    if invalid:
+        problem = f"{name} has an invalid parameter{context}: in {law.name}, {invalid}"
+    elif np.isnan(x).any():
+        problem = f"no value of {name} could be drawn{context}: its range has no probability"
+    else:
+        kind = "the observation" if draw.observed else "the value"
+        reason = impossible or "its density is zero, infinite or too small to represent"
+        problem = f"{kind} {name} = {show(x)} is impossible under {law.name}{context}: {reason}"
+    return GibbousError(problem, draw.origin.statement.span, "\n".join(lines))
+
+
+def _outside_support(draw: Draw, row: int, values: Floats) -> str:
+    x = numbers_at(draw.value, row, values)
+    least, greatest = (float(numbers_at(end, row, values)) for end in draw.support)
+    least, greatest = np.fmax(least, draw.facts.low), np.fmin(greatest, draw.facts.high)
+    if not np.isfinite(x):
+        return "it must be finite"
+    if x < least or x > greatest:
+        return f"it must be at {f'least {least:g}' if x < least else f'most {greatest:g}'}"
+    return "it must be a whole number" if draw.law.discrete and x != np.floor(x) else ""
+
+
+def _unknowns_behind(graph: Graph, relation: Relation, row: int, values: Floats) -> str:
+    """The nearest named unknowns that a node reads, with their values."""
+    found: dict[str, float] = {}
+    pending, visits = [(relation, row)], 0
+    while pending and len(found) < SHOWN and (visits := visits + 1) < 10 * SHOWN:
+        reader, at = pending.pop(0)
+        for read in reader.reads:
+            for address in map(int, _addresses(read, at, values)[:SHOWN]):
+                owner = graph.owners.relation_of[address]
+                if owner == NOBODY:
+                    continue
+                if label := graph.store.label(address):
+                    found[label] = values[address]
+                if not isinstance(graph.relations[owner], Draw):
+                    pending.append((graph.relations[owner], graph.owners.row_of[address]))
+    return ", ".join(f"{label} = {value:.6g}" for label, value in list(found.items())[:SHOWN])
+
+
+def _addresses(read: Read, row: int, values: Floats) -> Column:
+    one = read.take(np.array([row]))
+    one = one.with_indices([Known(numbers_at(index, 0, values)) for index in one.parts])
+    return np.empty(0) if one.picks else one.cells(1)[1]
+
+
+def index_error(relation: Relation, row: int, read: Read, index: float, context: str) -> GibbousError:
+    """An index that depends on unknowns went wrong while sampling."""
+    assert read.label
+    text, when = phrase(read.label.expression).text, relation.origin.when(row)
+    if np.isnan(index):
+        problem, fix = f"{text} selects an element that is never defined", ""
+    elif index != np.floor(index):
+        problem, fix = f"{text} has the index {index:g}, which is not whole", "Use round()."
+    else:
+        sizes = " and ".join(f"1 to {pick.extent}" for pick in read.picks)
+        problem = f"{text} is out of range: an index can be {index:g}, and the range is {sizes}"
+        fix = "Indices start at 1, so add 1 to a count or a 0/1 variable." if index < 1 else ""
+    return GibbousError(f"{problem}{when}{context}", read.label.expression.span, fix)

@@ -1,0 +1,179 @@
+"""Relations: a statement's instances, as the rows of a table. Each row defines one node."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gibbous.arrays import Ints, selection
+from gibbous.distributions.base import Distribution, ScalarDistribution, Truncatable
+from gibbous.distributions.truncation import log_mass
+from gibbous.functions import ops
+from gibbous.functions.array import ArrayFunction
+from gibbous.functions.ops import Number
+from gibbous.graph.facts import Facts
+from gibbous.graph.terms import Apply, Known, Read, Term, as_term, reads_in, rewriter
+from gibbous.program.syntax import Statement
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The statement behind a relation, and which of its instances each row serves."""
+
+    statement: Statement
+    counters: Mapping[str, Ints]
+    instances: Ints | None = None  # None: all, in order
+
+    def take(self, rows: Ints | None) -> Origin:
+        if rows is None:
+            return self
+        return replace(self, instances=rows if self.instances is None else self.instances[rows])
+
+    def when(self, row: int) -> str:
+        """Such as " when i = 3, j = 1"; nothing outside a loop."""
+        instance = row if self.instances is None else self.instances[row]
+        values = [f"{name} = {column[instance]}" for name, column in self.counters.items()]
+        return f" when {', '.join(values)}" if values else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    origin: Origin
+    count: int
+    target: Read
+    arguments: tuple[Term, ...]
+
+    @property
+    def inputs(self) -> Sequence[Term]:
+        return self.arguments
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        """Every read of a parent."""
+        return reads_in(self.inputs)
+
+    @property
+    def facts(self) -> Facts:
+        """What is certain about the values that it defines."""
+        return Facts()
+
+    def rewritten(self, rewrite: Callable[[Term], Term]) -> Self:
+        """With a function applied to its terms, other than the target."""
+        return replace(self, arguments=tuple(map(rewrite, self.arguments)))
+
+    def take(self, rows: Ints) -> Self:
+        if selection(rows, self.count) is None:
+            return self
+        keep = rewriter(rows=rows)
+        target = self.target.take(rows)
+        return replace(
+            self.rewritten(keep), origin=self.origin.take(rows), count=len(rows), target=target
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Formula(Relation):
+    """``target <- arguments[0]``, a scalar."""
+
+    partial_sum: bool = False  # stays stored, so that a change to one addend is cheap
+
+    @property
+    def facts(self) -> Facts:
+        return self.arguments[0].facts
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayCall(Relation):
+    """``target <- function(*arguments)``."""
+
+    function: ArrayFunction
+
+
+@dataclass(frozen=True, eq=False)
+class Draw(Relation):
+    """``target ~ law(*arguments) T(lower, upper)``."""
+
+    law: Distribution
+    lower: Term | None = None
+    upper: Term | None = None
+    observed: bool = False
+    data: Term | None = None  # an observed scalar's value
+
+    @property
+    def truncation(self) -> list[Term]:
+        return [bound for bound in (self.lower, self.upper) if bound is not None]
+
+    @property
+    def inputs(self) -> Sequence[Term]:
+        return [*self.arguments, *self.truncation]
+
+    def rewritten(self, rewrite: Callable[[Term], Term]) -> Self:
+        lower, upper, data = (t and rewrite(t) for t in (self.lower, self.upper, self.data))
+        return replace(super().rewritten(rewrite), lower=lower, upper=upper, data=data)
+
+    def observing(self, data: Term | None) -> Draw:
+        return replace(self, observed=True, data=data)
+
+    @cached_property
+    def value(self) -> Term:
+        """The node's own value, of which its density may assume nothing about the support."""
+        return self.data or replace(self.target, known=Facts(whole=self.law.discrete, finite=True))
+
+    @cached_property
+    def support(self) -> tuple[Term, Term]:
+        least, greatest = map(as_term, self.law.support(*self.arguments))
+        return (
+            ops.maximum(least, self.lower) if self.lower else least,
+            ops.minimum(greatest, self.upper) if self.upper else greatest,
+        )
+
+    @property
+    def facts(self) -> Facts:
+        least, greatest = self.support
+        return Facts(least.facts.low, greatest.facts.high, self.law.discrete, finite=True)
+
+    @cached_property
+    def requirements(self) -> dict[str, Term]:
+        """What valid parameters of a scalar distribution satisfy, each under its wording."""
+        assert isinstance(self.law, ScalarDistribution)
+        conditions = self.law.requirements(*self.arguments)
+        if self.lower and self.upper:
+            ordered = ops.less_equal if self.law.discrete else ops.less
+            conditions["the lower bound must be below the upper"] = ordered(self.lower, self.upper)
+        return {wording: as_term(condition) for wording, condition in conditions.items()}
+
+    @cached_property
+    def in_support(self) -> list[Term]:
+        """What a possible value of a scalar distribution satisfies."""
+        least, greatest = self.support
+        conditions = [self.value >= least, self.value <= greatest]
+        if self.data:
+            conditions.append(ops.is_finite(self.value))
+        return conditions + [ops.is_whole(self.value)] * self.law.discrete
+
+    @cached_property
+    def log_density(self) -> list[Term]:
+        """Terms whose sum is the log density of a scalar distribution: not finite if invalid."""
+        assert isinstance(self.law, ScalarDistribution)
+        density = self.law.log_density(self.value, *self.arguments)
+        if self.truncation:
+            assert isinstance(self.law, Truncatable)
+            density -= log_mass(self.law, self.arguments, self.lower, self.upper)
+        conditions = [*self.requirements.values(), *self.in_support]
+        penalties = [ops.where(condition, 0.0, -math.inf) for condition in conditions]
+        terms = [*_addends(density), *penalties]
+        return [t for t in terms if not isinstance(t, Known) or np.any(t.values != 0)]
+
+
+def _addends(term: Number, negate: bool = False) -> Iterator[Term]:
+    # A sum that the user wrote stays whole: other terms share it.
+    if isinstance(term, Apply) and term.op in (ops.add, ops.subtract) and term.label is None:
+        yield from _addends(term.arguments[0], negate)
+        yield from _addends(term.arguments[1], negate != (term.op is ops.subtract))
+    else:
+        yield as_term(-term if negate else term)

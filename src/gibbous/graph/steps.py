@@ -1,0 +1,116 @@
+"""Lists of nodes to visit, as rows of relations in an order that respects their dependencies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gibbous.arrays import Bools, Ints, offsets
+from gibbous.graph.dependencies import LAST_BIT, Graph
+from gibbous.graph.ordering import components
+from gibbous.graph.relations import Relation
+from gibbous.graph.terms import Read, Term, reads_in
+
+
+@dataclass(frozen=True)
+class Touch:
+    """Which reads of a relation see a change to the node being updated, as masks over its reads.
+
+    `always` holds for every row concerned, and `sometimes` for at least one.
+    """
+
+    relation: Relation
+    always: int = 0
+    sometimes: int = 0
+
+    @cached_property
+    def _bits(self) -> dict[Read, int]:
+        return {read: min(bit, LAST_BIT) for bit, read in enumerate(self.relation.reads)}
+
+    @property
+    def reads(self) -> list[Read]:
+        return [read for read in self.relation.reads if self.reaches(read)]
+
+    def reaches(self, read: Read) -> bool:
+        return read in self._bits and bool(self.sometimes >> self._bits[read] & 1)
+
+    def surely_reaches(self, read: Read) -> bool:
+        bit = self._bits.get(read, LAST_BIT)
+        return read.plain and bit < LAST_BIT and bool(self.always >> bit & 1)
+
+    def moves(self, term: Term) -> bool:
+        return bool(self.sometimes) and any(map(self.reaches, reads_in([term])))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Rows of a relation. `members` says whose each one is, in order; None if everybody's."""
+
+    touch: Touch
+    rows: Ints
+    members: Ints | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One loop. Member m's turns run from ``starts[m]`` to ``starts[m + 1]``; without `starts`,
+    every member takes all turns.
+
+    Relations that define one another share a step: turn k then visits row ``places[k]`` of part
+    ``choices[k]``. If there is a `gate`, a row is for the member which that read now selects.
+    """
+
+    parts: Sequence[Part]
+    starts: Ints | None = None
+    choices: Ints | None = None
+    places: Ints | None = None
+    gate: Read | None = None
+
+    @property
+    def turns(self) -> int:
+        return sum(len(part.rows) for part in self.parts)
+
+    @property
+    def most_turns(self) -> int:
+        return self.turns if self.starts is None else int(np.diff(self.starts).max())
+
+
+def step_of_part(part: Part, members: int) -> Step:
+    if part.members is None:
+        return Step([part])
+    return Step([part], offsets(np.bincount(part.members, minlength=members)))
+
+
+def in_order(graph: Graph, parts: Sequence[Part], members: int = 1) -> list[Step]:
+    """Steps that visit parents before children. There is one part for each relation."""
+    by_relation = {part.touch.relation: part for part in parts}
+    parents = {relation: graph.parents(relation) for relation in by_relation}
+    steps = []
+    for relations in components(parents):
+        if len(relations) == 1 and relations[0] not in parents[relations[0]]:
+            steps.append(step_of_part(by_relation[relations[0]], members))
+        else:
+            steps.append(_interleaved(graph, [by_relation[r] for r in relations], members))
+    return steps
+
+
+def _interleaved(graph: Graph, parts: Sequence[Part], members: int) -> Step:
+    rank = np.concatenate([graph.rank[graph.nodes_of(p.touch.relation)][p.rows] for p in parts])
+    owned = [part.members for part in parts if part.members is not None]
+    owner = np.concatenate(owned) if owned else np.zeros(len(rank), np.int32)
+    order = np.lexsort((rank, owner))
+    starts = offsets(np.bincount(owner, minlength=members)) if owned else None
+    if len(parts) == 1:
+        return Step([Part(parts[0].touch, parts[0].rows[order])], starts)
+    choices = np.concatenate([np.full(len(part.rows), k) for k, part in enumerate(parts)])
+    places = np.concatenate([np.arange(len(part.rows)) for part in parts])
+    return Step(parts, starts, choices[order].astype(np.int32), places[order].astype(np.int32))
+
+
+def schedule(graph: Graph, nodes: Bools) -> list[Step]:
+    """Steps that visit the marked nodes, parents first."""
+    parts = [Part(Touch(r), np.flatnonzero(nodes[graph.nodes_of(r)])) for r in graph.relations]
+    return in_order(graph, [part for part in parts if len(part.rows)])

@@ -1,0 +1,91 @@
+"""Staged control flow. Every loop has a bound."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from gibbous.jit.memory import Cell
+from gibbous.jit.module import body, do
+from gibbous.jit.values import BOOL, FLOAT, INT, Operand, Value, stage
+
+
+def _branch(condition: Operand, if_true: str, if_false: str) -> None:
+    do(f"br {stage(condition, BOOL)}, label %{if_true}, label %{if_false}")
+
+
+def _fall_into(label: str) -> None:
+    do(f"br label %{label}\n{label}:")
+
+
+@contextmanager
+def when(condition: Operand) -> Iterator[None]:
+    """``if condition:``"""
+    inside, after = body().fresh(), body().fresh()
+    _branch(condition, inside, after)
+    do(f"{inside}:")
+    yield
+    _fall_into(after)
+
+
+@contextmanager
+def block() -> Iterator[Callable[[Operand], None]]:
+    """Code that can be left early: calling the yielded function with a true value jumps out."""
+    after = body().fresh()
+
+    def leave_if(condition: Operand) -> None:
+        onward = body().fresh()
+        _branch(condition, after, onward)
+        do(f"{onward}:")
+
+    yield leave_if
+    _fall_into(after)
+
+
+@contextmanager
+def loop(start: Operand, stop: Operand) -> Iterator[Value]:
+    """``for i in range(start, stop):``"""
+    if isinstance(start, int) and isinstance(stop, int) and stop == start + 1:
+        yield stage(start)
+        return
+    counter, top = Cell(stage(start, INT)), body().fresh()
+    with when(counter.get() < stop):
+        _fall_into(top)
+        index = counter.get()
+        yield index
+        counter.set(index + 1)
+        after = body().fresh()
+        _branch(counter.get() < stop, top, after)
+        do(f"{after}:")
+
+
+@contextmanager
+def earlier() -> Iterator[Callable[[Callable[[], Cell]], Cell]]:
+    """Lets code inside the block declare a cell as if just before the block."""
+    lines, mark = body().lines, len(body().lines)
+
+    def declare_cell(make: Callable[[], Cell]) -> Cell:
+        written = len(lines)
+        cell = make()
+        lines[mark:] = lines[written:] + lines[mark:written]
+        return cell
+
+    yield declare_cell
+
+
+def total(count: Operand, term: Callable[[Value], Operand], start: Operand = 0) -> Value:
+    """``sum(term(k) for k in range(start, count))``, with as many lanes as the terms have."""
+    with earlier() as declare_cell, loop(start, count) as k:
+        value = stage(term(k), FLOAT)
+        result = declare_cell(lambda: Cell(0.0, value.lanes))
+        result.add(value)
+    return result.get()
+
+
+def every(count: Operand, test: Callable[[Value], Value]) -> Value:
+    """``all(test(k) for k in range(count))``, lane by lane."""
+    with earlier() as declare_cell, loop(0, count) as k:
+        value = test(k)
+        result = declare_cell(lambda: Cell(True, value.lanes))
+        result.set(result.get() & value)
+    return result.get()

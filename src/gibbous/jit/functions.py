@@ -1,0 +1,86 @@
+"""Defining staged functions and calling them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+
+from gibbous.jit.module import Module, body, compute, do, writing
+from gibbous.jit.values import FLOAT, Operand, Value, stage
+
+
+def _define(
+    module: Module,
+    name: str,
+    leading: Sequence[str],
+    parameters: Sequence[Value],
+    write: Callable[..., Value | None],
+    qualifiers: tuple[str, str],
+) -> Value | None:
+    with writing(module) as code:
+        result = write(*parameters)
+        do(f"ret {result}" if result is not None else "ret void")
+    linkage, attributes = qualifiers
+    signature = ", ".join([*leading, *map(str, parameters)])
+    returned = "void" if result is None else result.type
+    module.definitions[name] = code.text(
+        f"define {linkage} {returned} @{name}({signature}) nounwind {attributes}"
+    )
+    return result
+
+
+def _ambient(module: Module) -> list[str]:
+    return [f"ptr noalias %{name}" for name in module.ambient]
+
+
+def entry_point(
+    module: Module, name: str, kinds: Sequence[str], write: Callable[..., None]
+) -> None:
+    """Define a function that Python can call, with scalar arguments of the given kinds."""
+    parameters = [Value(f"%a{k}", kind) for k, kind in enumerate(kinds)]
+    _define(module, name, _ambient(module), parameters, write, ("", ""))
+    module.entry_points[name] = kinds
+
+
+@dataclass
+class Subroutine:
+    """Code that is written once, at its first call, however often it is called.
+
+    It sees its arguments and the module's ambient arrays, and no other value of its caller.
+    """
+
+    write: Callable[..., Value | None]
+    _name: str = ""
+    _result: Value | None = None
+
+    def __call__(self, *operands: Operand) -> Value:
+        module, arguments = body().module, [stage(x) for x in operands]
+        if not self._name:
+            self._name = f"routine{len(module.definitions)}"
+            module.definitions[self._name] = ""
+            parameters = [Value(f"%a{k}", x.kind, x.lanes) for k, x in enumerate(arguments)]
+            self._result = _define(
+                module, self._name, _ambient(module), parameters, self.write, ("internal", "")
+            )
+        passed = ", ".join([*(f"ptr %{name}" for name in module.ambient), *map(str, arguments)])
+        if self._result is None:
+            do(f"call void @{self._name}({passed})")
+            return stage(0)
+        name = compute(f"call {self._result.type} @{self._name}({passed})")
+        return Value(name, self._result.kind, self._result.lanes)
+
+
+def pure(formula: Callable[[Value], Value]) -> Callable[[Operand], Value]:
+    """Decorate a long formula of one float, so that a module holds it once for each width."""
+
+    @wraps(formula)
+    def call(operand: Operand) -> Value:
+        x, module = stage(operand, FLOAT), body().module
+        name = f"{formula.__name__}.{x.lanes}"
+        if name not in module.definitions:
+            attributes = "memory(none) willreturn speculatable" + " alwaysinline" * (x.lanes > 1)
+            _define(module, name, [], [Value("%x", FLOAT, x.lanes)], formula, ("internal", attributes))
+        return Value(compute(f"call {x.type} @{name}({x})"), FLOAT, x.lanes)
+
+    return call

@@ -1,0 +1,85 @@
+"""From a finished module to machine code for this CPU."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import NDArray
+
+from gibbous.jit.memory import Pointer, shared_scratch, table
+from gibbous.jit.module import CACHE_LINE, Module, compute, do
+from gibbous.jit.values import FLOAT, INT, Operand, stage
+
+_C_TYPES = {FLOAT: ctypes.c_double, INT: ctypes.c_int64}
+_llvm_lock = threading.Lock()  # LLVM's global context is not thread-safe
+
+
+@cache
+def host() -> tuple[str, str]:
+    """The name of the CPU, and its features."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+class Compiled:
+    """A module's machine code. `hot` code is worth a longer compilation."""
+
+    def __init__(self, module: Module, *, hot: bool = True) -> None:
+        self._ambient = module.ambient
+        self._work_bytes = module.work_bytes
+        self._tables = module.tables
+        self._table_addresses = np.array([t.ctypes.data for t in module.tables], np.int64)
+        with _llvm_lock:
+            self._engine = _compile(module.text(), hot)
+            self._addresses = {n: self._engine.get_function_address(n) for n in module.entry_points}
+        pointers = [ctypes.c_void_p] * len(module.ambient)
+        self._functions = {
+            name: ctypes.CFUNCTYPE(None, *pointers, *(_C_TYPES[kind] for kind in kinds))(
+                self._addresses[name]
+            )
+            for name, kinds in module.entry_points.items()
+        }
+
+    def run(self, name: str, arrays: Mapping[str, NDArray[Any] | int], *arguments: float) -> None:
+        """Call an entry point, without the GIL. An ambient array may be given by its address."""
+        work = np.empty(self._work_bytes + CACHE_LINE, np.int8)
+        given = {**arrays, "tables": self._table_addresses, "work": work}
+        addresses = {k: a if isinstance(a, int) else a.ctypes.data for k, a in given.items()}
+        addresses["work"] += -addresses["work"] % CACHE_LINE
+        self._functions[name](*(addresses[key] for key in self._ambient), *arguments)
+
+    def call(self, name: str, *operands: Operand, **arrays: Pointer) -> None:
+        """Call an entry point from staged code, passing on the ambient arrays that are not given."""
+        address = table(np.array([self._addresses[name]], np.int64))[0]
+        own = {
+            "tables": table(self._table_addresses).name,
+            "work": shared_scratch(self._work_bytes // 8).address(),
+            **{key: pointer.address() for key, pointer in arrays.items()},
+        }
+        passed = [f"ptr {own.get(key, '%' + key)}" for key in self._ambient]
+        passed += [str(stage(x)) for x in operands]
+        do(f"call void {compute(f'inttoptr {address} to ptr')}({', '.join(passed)})")
+
+
+def _compile(text: str, hot: bool) -> Any:
+    cpu, features = host()
+    machine = llvm.Target.from_default_triple().create_target_machine(
+        cpu=cpu, features=features, opt=2 if hot else 0, jit=True
+    )
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    if hot:
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        builder = llvm.create_pass_builder(machine, options)
+        builder.getModulePassManager().run(module, builder)
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine

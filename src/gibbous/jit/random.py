@@ -1,0 +1,80 @@
+"""Standard random draws from the NumPy bit generator in the ambient array ``generator``."""
+
+from __future__ import annotations
+
+from gibbous.jit import elementary
+from gibbous.jit.control import loop, when
+from gibbous.jit.foreign import sampler
+from gibbous.jit.memory import Cell, ambient, scratch
+from gibbous.jit.values import FLOAT, INT, Operand, Value, at_most, intrinsic, stage, where
+
+GENERATOR = ambient("generator")
+_HUGE_COUNT = 1e15  # past this NumPy's counts overflow, and a normal is exact to 1e-7
+_BINOMIAL_CACHE_WORDS = 32
+
+
+def uniform() -> Value:
+    """On [0, 1)."""
+    return sampler("standard_uniform", GENERATOR)
+
+
+def below(count: Operand) -> Value:
+    """An integer from 0 to count - 1."""
+    return at_most((uniform() * count).to(INT), count - 1)
+
+
+def normal() -> Value:
+    return sampler("standard_normal", GENERATOR)
+
+
+def exponential() -> Value:
+    return sampler("standard_exponential", GENERATOR)
+
+
+def gamma(shape: Operand) -> Value:
+    """With rate 1. A shape that is not a positive number gives NaN."""
+    alpha, result = stage(shape, FLOAT), Cell(float("nan"))
+    with when((alpha > 0) & (alpha < float("inf"))):
+        result.set(sampler("standard_gamma", GENERATOR, alpha))
+    return result.get()
+
+
+def log_gamma(shape: Operand) -> Value:
+    """The logarithm of a gamma draw, which does not underflow when the shape is tiny."""
+    alpha = stage(shape, FLOAT)
+    result = Cell(elementary.log(gamma(where(alpha < 1, alpha + 1, alpha))))
+    with when(alpha < 1):
+        result.add(-exponential() / alpha)
+    return result.get()
+
+
+def beta(a: Operand, b: Operand) -> Value:
+    first, second, result = stage(a, FLOAT), stage(b, FLOAT), Cell(float("nan"))
+    with when((first > 0) & (second > 0) & (first + second < float("inf"))):
+        result.set(sampler("beta", GENERATOR, first, second))
+    return result.get()
+
+
+def poisson(mean: Value) -> Value:
+    result = Cell(float("nan"))
+    with when((mean >= 0) & (mean < _HUGE_COUNT)):
+        result.set(sampler("poisson", GENERATOR, mean, kind=INT))
+    with when(mean >= _HUGE_COUNT):
+        result.set(_rounded_normal(mean, mean))
+    return result.get()
+
+
+def binomial(probability: Value, size: Value) -> Value:
+    result = Cell(float("nan"))
+    with when((probability >= 0) & (probability <= 1) & (size >= 0) & (size < _HUGE_COUNT)):
+        cache = scratch(_BINOMIAL_CACHE_WORDS, INT)
+        with loop(0, _BINOMIAL_CACHE_WORDS) as word:
+            cache[word] = 0
+        result.set(sampler("binomial", GENERATOR, probability, size.to(INT), cache, kind=INT))
+    with when(size >= _HUGE_COUNT):
+        result.set(_rounded_normal(size * probability, size * probability * (1 - probability)))
+    return result.get()
+
+
+def _rounded_normal(mean: Value, variance: Value) -> Value:
+    return intrinsic("floor", mean + intrinsic("sqrt", variance) * normal() + 0.5)

@@ -1,0 +1,6 @@
+"""Sizes past which input is refused before memory is taken."""
+
+ELEMENTS = 200_000_000  # in all of a model's arrays, and in the instances of any one statement
+DEPENDENCIES = 50_000_000  # pairs of an unknown and a dependent node; past this, lists are shared
+NESTING = 100  # of loops, calls and brackets
+MATRIX_SIDE = 10_000  # of a matrix that is factorised

@@ -1,0 +1,1 @@
+"""From a Program and its data to relations: loops become rows, and array expressions scalars."""

@@ -1,0 +1,59 @@
+"""Expressions to terms and tensors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gibbous.arrays import whole
+from gibbous.graph.terms import Known, Label, Term
+from gibbous.lowering import calls
+from gibbous.lowering.scope import Lowered, Scope, describe, squeezed
+from gibbous.lowering.subscripts import select
+from gibbous.program.syntax import Call, Expression, Literal, Reference
+
+
+def lower(scope: Scope, expression: Expression) -> Lowered:
+    result: Lowered
+    if isinstance(expression, Literal):
+        result = Known(expression.value)
+    elif isinstance(expression, Reference):
+        result = _reference(scope, expression)
+    else:
+        result = _call(scope, expression)
+    if isinstance(result, Term):
+        return result.labelled(Label(expression, tuple(scope.origin.counters)))
+    return result
+
+
+def lower_scalar(scope: Scope, expression: Expression, role: str) -> Term:
+    value = lower(scope, expression)
+    if not isinstance(value, Term):
+        scope.fail(f"{role} must be a scalar, not {describe(value.shape)}", expression.span)
+    return value
+
+
+def _reference(scope: Scope, reference: Reference) -> Lowered:
+    if reference.name in scope.origin.counters:
+        if reference.subscripts:
+            scope.fail(f"{reference.name} is a loop counter here, not an array", reference.span)
+        return Known(scope.origin.counters[reference.name])
+    variable = scope.workshop.variable(reference)
+    subscripts = [part and lower(scope, part) for part in reference.subscripts]
+    return squeezed(select(scope, reference, variable, subscripts))
+
+
+def _call(scope: Scope, call: Call) -> Lowered:
+    subject = call.arguments[0]
+    if call.name == "dim" and len(call.arguments) == 1 and isinstance(subject, Reference):
+        # dim() alone keeps the axes of extent 1.
+        if subject.name in scope.origin.counters:
+            return Known(1)
+        variable = scope.workshop.variable(subject)
+        subscripts = [part and lower(scope, part) for part in subject.subscripts]
+        free = iter(select(scope, subject, variable, subscripts).shape)
+        scalar = [isinstance(part, Term) for part in subscripts] or [False] * len(variable.shape)
+        extents = [Known(whole(1) if fixed else next(free)) for fixed in scalar]
+        return calls.concatenate(scope, call, *extents or [Known(1)])
+    calls.check_known(scope, call)
+    inner = replace(scope, forgiving=True) if call.name == "ifelse" else scope
+    return calls.apply(scope, call, [lower(inner, argument) for argument in call.arguments])

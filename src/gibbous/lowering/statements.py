@@ -1,0 +1,183 @@
+"""One statement: its instances, the elements that it defines, and its relations."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gibbous.arrays import distinct, spread, whole
+from gibbous.distributions import DISTRIBUTIONS
+from gibbous.distributions.base import Distribution, Truncatable
+from gibbous.errors import did_you_mean
+from gibbous.graph.relations import Draw, Origin
+from gibbous.graph.store import Variable
+from gibbous.graph.terms import Axis, Known, Read, Term
+from gibbous.lowering import calls, subscripts
+from gibbous.lowering.expressions import lower, lower_scalar
+from gibbous.lowering.scope import (
+    Lowered,
+    Scope,
+    Shape,
+    Workshop,
+    as_tensor,
+    describe,
+    first_difference,
+    shape_of,
+)
+from gibbous.lowering.subscripts import Run
+from gibbous.program.printing import phrase
+from gibbous.program.syntax import Call, Statement
+
+
+def instances_of(statement: Statement, workshop: Workshop) -> Scope:
+    """Run the statement's loops, all at once."""
+    scope = Scope(workshop, Origin(statement, {}), 1)
+    for loop in statement.loops:
+        values = as_tensor(lower(scope, loop.values), 1)
+        outer, _, counter = subscripts.listing(scope, values, loop.values, "a loop's values")
+        counters = {name: column[outer] for name, column in scope.origin.counters.items()}
+        scope = Scope(workshop, Origin(statement, {**counters, loop.counter: counter}), len(outer))
+        if not scope.count:
+            break
+    return scope
+
+
+class Definition:
+    """A statement that has at least one instance."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.statement = scope, scope.origin.statement
+        self.target = self.statement.target
+        if self.target.name in scope.origin.counters:
+            scope.fail(f"{self.target.name} is a loop counter, and cannot be defined", self.target.span)
+
+    @cached_property
+    def runs(self) -> list[Run | None]:
+        """The left side's subscripts, with None for a whole axis."""
+        runs: list[Run | None] = []
+        for written in self.target.subscripts:
+            if written is None:
+                runs.append(None)
+                continue
+            value, role = lower(self.scope, written), "an index on the left side"
+            if isinstance(value, Term):
+                start = subscripts.fixed_whole(self.scope, value, written, role)
+                runs.append(subscripts.run(start, whole(1)))
+            elif consecutive := subscripts.as_run(self.scope, value, written, role):
+                runs.append(consecutive)
+            else:
+                self.scope.fail(f"{role} must count up in steps of 1", written.span)
+        return runs
+
+    def extents(self) -> list[int]:
+        """The least shape that the variable can have."""
+        explicit = [run and max(1, int(np.max(run.start + run.shape[0])) - 1) for run in self.runs]
+        if explicit and None not in explicit:
+            return [extent or 1 for extent in explicit]
+        implied = [int(np.max(extent)) for extent in self.value_shape()]
+        if not explicit:
+            return implied
+        free = [k for k, run in enumerate(self.runs) if run is None or np.any(run.shape[0] != 1)]
+        sizes = dict(zip(free, implied, strict=False))
+        return [extent or sizes.get(k, 1) for k, extent in enumerate(explicit)]
+
+    def place_in(self, variable: Variable) -> Read:
+        """The elements defined, counted from the variable's start, without axes of extent 1."""
+        shape = subscripts.check_rank(self.scope, self.target, variable.shape)
+        offset, axes = whole(0), []
+        for axis, extent in enumerate(shape):
+            run = (self.runs[axis] if self.runs else None) or subscripts.run(whole(1), whole(extent))
+            subscripts.check_run(self.scope, self.target, shape, axis, run)
+            stride = math.prod(shape[axis + 1 :])
+            offset = whole(offset + (run.start - 1) * stride)
+            if np.any(run.shape[0] != 1):
+                axes.append(Axis(run.shape[0], whole(stride)))
+        self.scope.check_size(math.prod(axis.extent * 1.0 for axis in axes), self.scope.count)
+        return Read(offset, tuple(axes))
+
+    @cached_property
+    def _value(self) -> Lowered:
+        return lower(self.scope, self.statement.value)
+
+    @cached_property
+    def _law(self) -> tuple[Distribution, tuple[Term, ...], Shape]:
+        call = self.statement.value
+        assert isinstance(call, Call)
+        if call.name not in DISTRIBUTIONS:
+            hint = did_you_mean(call.name, DISTRIBUTIONS)
+            self.scope.fail(f"there is no distribution called {call.name}", call.span, hint)
+        law = DISTRIBUTIONS[call.name]
+        lowered = [lower(self.scope, argument) for argument in call.arguments]
+        arguments, extents = calls.conform(self.scope, call, law.parameters, lowered)
+        return law, arguments, tuple(extents[letter] for letter in law.shape)
+
+    def value_shape(self) -> Shape:
+        shape = self._law[2] if self.statement.stochastic else shape_of(self._value)
+        return tuple(extent for extent in shape if np.any(extent != 1))
+
+    def lower(self, variable: Variable) -> None:
+        """Add the statement's relations to the model, or its values if they are known."""
+        scope, place = self.scope, self.place_in(variable)
+        left, right = tuple(axis.extent for axis in place.axes), self.value_shape()
+        if (row := first_difference(left, right)) is not None:
+            scope.fail(
+                f"the left side is {describe(left, row)}, but the right is {describe(right, row)}",
+                self.statement.span,
+                "" if left and right else "Use a loop to define an array element by element.",
+                row,
+            )
+        target = Read(whole(place.base + scope.store.place(variable)), place.axes)
+        if self.statement.stochastic:
+            self._lower_draw(target)
+        elif isinstance(self._value, Term):
+            scope.assign(spread(target.base, scope.count), self._value, None)
+        else:
+            rows, addresses = target.cells(scope.count)
+            if len(rows):
+                position = scope.unroll(self._value.size, scope.count)[1]
+                scope.assign(addresses, self._value.flat_at(rows, position, last_fastest=True), rows)
+
+    def _lower_draw(self, target: Read) -> None:
+        scope, (law, arguments, shape) = self.scope, self._law
+        if len(target.axes) < len(shape):
+            target = Read(target.base, (Axis(whole(1), whole(1)),) * len(shape))
+        rows, addresses = target.cells(scope.count)
+        missing = np.isnan(scope.store.values[addresses])
+        latent = np.zeros(scope.count, bool)
+        latent[rows[missing]] = True
+        if (partial := latent[rows] & ~missing).any():
+            row = int(rows[np.argmax(partial)])
+            absent = ", ".join(scope.store.label(int(a)) for a in addresses[missing & (rows == row)][:5])
+            scope.fail(
+                f"{phrase(self.target).text} is partly observed: the data lack {absent}",
+                self.target.span,
+                f"A {law.name} node must be wholly observed or wholly missing.",
+            )
+        everything = Draw(scope.origin, scope.count, target, arguments, law, *self._bounds())
+        if not latent.all():
+            seen = everything.take(np.flatnonzero(~latent))
+            data = None if law.shape else Known(scope.store.values[seen.target.base])
+            scope.workshop.relations.append(seen.observing(data))
+        # Updates are written for nodes of one size.
+        unseen = np.flatnonzero(latent)
+        sizes = [spread(extent, scope.count)[unseen] for extent in shape if extent.ndim]
+        first, kind = distinct(sizes, len(unseen))
+        scope.workshop.relations.extend(everything.take(unseen[kind == k]) for k in range(len(first)))
+
+    def _bounds(self) -> tuple[Term | None, Term | None]:
+        bounds, (law, arguments, _) = self.statement.bounds, self._law
+        if bounds is None:
+            return None, None
+        if not isinstance(law, Truncatable):
+            self.scope.fail(f"{law.name} cannot be truncated", bounds.span)
+        fixed = all(isinstance(argument, Known) for argument in arguments)
+        if bounds.keyword == "C" or (bounds.keyword == "I" and not fixed):
+            self.scope.fail(
+                f"{bounds.keyword}(,) stands for censoring here, which is not supported in this form",
+                bounds.span,
+                "Write T(,) for a truncated distribution, or use dinterval for censored data.",
+            )
+        low, high = (b and lower_scalar(self.scope, b, "a bound") for b in (bounds.lower, bounds.upper))
+        return low, high

@@ -1,0 +1,228 @@
+"""Reading parts of variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbous import limits
+from gibbous.arrays import Floats, Ints, distinct, spread, take, whole
+from gibbous.graph.store import Variable
+from gibbous.graph.terms import Axis, Known, Label, Pick, Read, Term, at_rows, columns_in, reads_in
+from gibbous.lowering.scope import Lowered, Scope, Tensor, describe
+from gibbous.program.printing import phrase
+from gibbous.program.syntax import Expression, Reference
+
+
+@dataclass(frozen=True)
+class Run(Tensor):
+    """The consecutive whole numbers from `start`."""
+
+    start: Ints = None  # type: ignore[assignment]
+
+
+def run(start: Ints, length: Ints) -> Run:
+    return Run((length,), lambda rows, i: Known(take(start, rows) + i[0]), [start], start=start)
+
+
+def fixed_whole(
+    scope: Scope, term: Term, expression: Expression, role: str, instances: Ints | None = None
+) -> Ints:
+    """The values of a term that must be known before sampling, and whole."""
+    text = phrase(expression).text
+    if not isinstance(term, Known):
+        addresses = (int(a) for read in reads_in([term]) for a in np.ravel(read.base))
+        unknown = next((a for a in addresses if np.isnan(scope.store.values[a])), None)
+        culprit = (unknown is not None and scope.store.label(unknown)) or "it"
+        scope.fail(
+            f"{text} cannot be {role}, because {culprit} is not known before sampling",
+            expression.span,
+            "Use data here, or cover the largest possible range and mask it with step().",
+        )
+    values = term.values
+    wrong = (values != np.floor(values)) | ~(np.abs(values) <= limits.ELEMENTS)
+    if wrong.any():
+        row = int(np.argmax(wrong))
+        value = float(np.ravel(values)[row])
+        if abs(value) > limits.ELEMENTS:
+            problem, fix = f"is past the limit of {limits.ELEMENTS:,}", ""
+        else:
+            problem, fix = "is not a whole number", "round() or trunc() makes it one."
+        problem = f"{text} cannot be {role}, because {value:.15g} {problem}"
+        scope.fail(problem, expression.span, fix, row if instances is None else int(instances[row]))
+    return whole(values)
+
+
+class Listing(NamedTuple):
+    """A fixed vector of whole numbers for each instance, end to end."""
+
+    instances: Ints
+    positions: Ints
+    values: Ints
+
+
+def listing(scope: Scope, vector: Tensor, expression: Expression, role: str) -> Listing:
+    if len(vector.shape) > 1:
+        scope.fail(f"{role} must be a vector, not {describe(vector.shape)}", expression.span)
+    instances, positions = scope.unroll(vector.size, scope.count)
+    if not len(instances):
+        return Listing(instances, positions, positions)
+    values = fixed_whole(scope, vector.flat_at(instances, positions), expression, role, instances)
+    return Listing(instances, positions, spread(values, len(instances)))
+
+
+def as_run(scope: Scope, vector: Tensor, expression: Expression, role: str) -> Run | None:
+    """The vector as a run, if its numbers are consecutive."""
+    if isinstance(vector, Run):
+        return vector
+    instances, positions, values = listing(scope, vector, expression, role)
+    starts = np.ones(scope.count, np.int32)
+    starts[instances] = values - positions
+    consecutive = (starts[instances] + positions == values).all()
+    return run(whole(starts), vector.shape[0]) if consecutive else None
+
+
+def check_rank(scope: Scope, reference: Reference, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape as the subscripts see it: a scalar may be read as x[1]."""
+    given = len(reference.subscripts)
+    if given and given != max(len(shape), 1):
+        scope.fail(
+            f"{reference.name} is {describe(shape)}, but here it has {given} "
+            f"subscript{'s' * (given > 1)}",
+            reference.span,
+            f"Leave a subscript empty to take a whole axis: {reference.name}[{',' * (len(shape) - 1)}]."
+            if given < len(shape)
+            else "",
+        )
+    return shape or (1,) * given
+
+
+def check_range(
+    scope: Scope,
+    reference: Reference,
+    shape: tuple[int, ...],
+    axis: int,
+    values: Ints,
+    instances: Ints | None = None,
+) -> None:
+    wrong = (values < 1) | (values > shape[axis])
+    if not wrong.any():
+        return
+    row = int(np.argmax(wrong))
+    value, place = int(np.ravel(values)[row]), f" on axis {axis + 1}" * (len(shape) > 1)
+    scope.fail(
+        f"{phrase(reference).text} is out of range: {reference.name} is {describe(shape)}, and "
+        f"the index{place} is {value}",
+        reference.span,
+        "Indices start at 1: add 1 to codes that start at 0. Note that 1:n-1 means (1:n)-1."
+        if value < 1
+        else "Compare the loop's bounds with the size of the data.",
+        row if instances is None else int(instances[row]),
+    )
+
+
+def check_run(scope: Scope, reference: Reference, shape: tuple[int, ...], axis: int, part: Run) -> None:
+    length = part.shape[0]
+    for end in (part.start, part.start + length - 1):
+        check_range(scope, reference, shape, axis, np.where(length > 0, end, 1))
+
+
+def select(
+    scope: Scope, reference: Reference, variable: Variable, subscripts: Sequence[Lowered | None]
+) -> Tensor:
+    """Part of a variable, with an axis for each vector subscript."""
+    shape = check_rank(scope, reference, variable.shape)
+    offset = whole(0)
+    picks: list[Pick] = []
+    axes: list[tuple[Tensor, int]] = []
+    for axis, extent in enumerate(shape):
+        stride = math.prod(shape[axis + 1 :])
+        part = subscripts[axis] if subscripts else None
+        written = (reference.subscripts[axis] if subscripts else None) or reference
+        if isinstance(part, Known):
+            index = fixed_whole(scope, part, written, "an index")
+            check_range(scope, reference, shape, axis, index)
+            offset = whole(offset + (index - 1) * stride)
+        elif isinstance(part, Term):
+            picks.append(Pick(part, stride, extent))
+        elif part is None:
+            axes.append((run(whole(1), whole(extent)), stride))
+        elif consecutive := as_run(scope, part, written, "a vector index"):
+            check_run(scope, reference, shape, axis, consecutive)
+            axes.append((consecutive, stride))
+        else:
+            instances, _, values = listing(scope, part, written, "a vector index")
+            check_range(scope, reference, shape, axis, values, instances)
+            axes.append((part, stride))
+    return _Selection(scope, reference, variable, offset, tuple(picks), axes).tensor()
+
+
+@dataclass(frozen=True)
+class _Selection:
+    scope: Scope
+    reference: Reference
+    variable: Variable
+    offset: Ints
+    picks: tuple[Pick, ...]
+    axes: Sequence[tuple[Tensor, int]]
+
+    def tensor(self) -> Tensor:
+        keys = [self.offset, *(key for part, _ in self.axes for key in part.keys)]
+        keys += [key for pick in self.picks for key in columns_in(pick.index)]
+        strided = all(isinstance(part, Run) for part, _ in self.axes)
+        shape = tuple(part.shape[0] for part, _ in self.axes)
+        return Tensor(shape, self.at, keys, self.box if strided else None)
+
+    def offsets(self, rows: Ints | None, index: Sequence[Ints]) -> Ints:
+        result = take(self.offset, rows)
+        for (part, stride), position in zip(self.axes, index, strict=True):
+            if isinstance(part, Run):
+                result = result + (take(part.start, rows) + position - 1) * stride
+            else:
+                chosen = part.at(rows, [position])
+                assert isinstance(chosen, Known)
+                result = result + (chosen.values.astype(np.int32) - 1) * stride
+        return whole(result)
+
+    def read(self, offsets: Ints, rows: Ints | None) -> Read:
+        return Read(
+            whole(self.scope.store.place(self.variable) + offsets),
+            picks=tuple(pick._replace(index=at_rows(pick.index, rows)) for pick in self.picks),
+            may_be_undefined=bool(self.picks) and self.variable.holes is not None,
+            label=Label(self.reference, tuple(self.scope.origin.counters)),
+        )
+
+    def at(self, rows: Ints | None, index: Sequence[Ints]) -> Term:
+        offsets = self.offsets(rows, index)
+        if not self.picks:
+            self.check_defined(offsets, rows)
+            values: Floats = self.scope.store.known(self.variable)[offsets]
+            if not np.isnan(values).any():
+                return Known(values)
+        return self.read(offsets, rows)
+
+    def box(self) -> Read:
+        axes = tuple(Axis(part.shape[0], whole(stride)) for part, stride in self.axes)
+        corner = self.offsets(None, [whole(0)] * len(axes))
+        if self.variable.holes is not None and not self.picks:
+            first, _ = distinct(Read(corner, axes).columns(), self.scope.count)
+            rows, offsets = Read(corner, axes).take(first).cells(len(first))
+            self.check_defined(offsets, first[rows])
+        return replace(self.read(corner, None), axes=axes)
+
+    def check_defined(self, offsets: Ints, rows: Ints | None) -> None:
+        if self.variable.holes is None or not (missing := self.variable.holes[offsets]).any():
+            return
+        row = int(np.argmax(missing))
+        name = self.variable.label(int(np.ravel(offsets)[row]))
+        given = self.variable.data is not None
+        self.scope.fail(
+            f"{name} is {'missing from the data' if given else 'never defined'}, but is needed",
+            self.reference.span,
+            f"Give {name} a value, or a distribution so that it is estimated.",
+            row if rows is None else int(np.ravel(rows)[row if np.ndim(rows) else 0]),
+        )

@@ -1,0 +1,1 @@
+"""The draws of a run, and what can be said of them."""

@@ -1,0 +1,148 @@
+"""Summaries of draws, and reasons not to trust them. ESS and R-hat come from arviz-stats."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import chdtri
+
+from gibbous.arrays import Floats
+from gibbous.results.scalars import Scalars
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+QUANTILES = {"q2.5": 0.025, "q50": 0.5, "q97.5": 0.975}
+COLUMNS = ("mean", "sd", *QUANTILES, "mcse_mean", "ess_bulk", "ess_tail", "r_hat")
+FEWEST_DRAWS = 8  # in a chain, for ESS and R-hat to be computed
+WANTED_ESS, WANTED_R_HAT = 400, 1.01  # Vehtari and others (2021)
+FALSE_ALARM = 0.01  # the chance that the R-hat of any scalar of a healthy run is called high
+ESS_NOISE = 0.15  # about the relative error of an estimated ESS near WANTED_ESS
+EXAMINED = 100  # of many scalars, so many of the most suspect are examined in full
+NAMED = 3
+
+
+def _statistic(name: str, draws: Floats, **options: Any) -> Floats:
+    """Of draws shaped (scalar, chain, draw)."""
+    from arviz_stats.base import array_stats  # slow to import
+
+    if name == "rhat" and draws.shape[1] == 1:  # compare the halves of a single chain
+        draws = draws[:, 0, : draws.shape[2] // 2 * 2].reshape(len(draws), 2, -1)
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        return np.asarray(getattr(array_stats, name)(draws, **options), np.float64)
+
+
+def _varying(draws: Floats) -> Any:
+    """arviz-stats would give a constant a perfect ESS, so constants are set aside."""
+    return np.isfinite(draws).all(axis=(1, 2)) & (draws != draws[:, :1, :1]).any(axis=(1, 2))
+
+
+def _describe(draws: Floats) -> Floats:
+    pooled, table = draws.reshape(len(draws), -1), np.full((len(draws), len(COLUMNS)), np.nan)
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        deviations = pooled - pooled[:, :1]  # so that a constant has itself as mean, and sd 0
+        finite = np.isfinite(pooled[:, 0])
+        table[:, 0] = np.where(finite, pooled[:, 0] + deviations.mean(axis=1), pooled.mean(axis=1))
+        table[:, 1] = deviations.std(axis=1, ddof=1)
+        table[:, 2:5] = np.quantile(pooled, list(QUANTILES.values()), axis=1).T
+    varying = _varying(draws)
+    if varying.any() and draws.shape[2] >= FEWEST_DRAWS:
+        table[varying, 5] = _statistic("mcse", draws[varying], method="mean")
+        table[varying, 6] = _statistic("ess", draws[varying], method="bulk")
+        table[varying, 7] = _statistic("ess", draws[varying], method="tail", prob=(0.05, 0.95))
+        table[varying, 8] = _statistic("rhat", draws[varying])
+    return table
+
+
+def summary(variables: Sequence[Scalars]) -> pd.DataFrame:
+    import pandas as pd
+
+    labels, tables = list[str](), [np.empty((0, len(COLUMNS)))]
+    for variable in variables:
+        for offsets, draws in variable.blocks():
+            labels += map(variable.label, offsets)
+            tables.append(_describe(draws))
+    return pd.DataFrame(np.concatenate(tables), index=labels, columns=list(COLUMNS))
+
+
+def _suspicion(draws: Floats) -> Floats:
+    """A quick stand-in for both diagnostics: the share of variance between stretches of chain."""
+    stretches = 2 * (draws.shape[2] // 2)
+    halves = draws[:, :, :stretches].reshape(len(draws), -1, stretches // 2)
+    with np.errstate(all="ignore"):
+        centred = halves - halves.mean(axis=(1, 2), keepdims=True)
+        centred /= np.abs(centred).max(axis=(1, 2), keepdims=True)
+        sticky = (centred[:, :, 1:] * centred[:, :, :-1]).mean(axis=(1, 2))
+        shares = (10 * centred.mean(axis=2).var(axis=1) + sticky) / centred.var(axis=(1, 2))
+    return np.nan_to_num(shares, nan=np.inf)
+
+
+def _listed(labels: Sequence[str], more: bool = False) -> str:
+    rest = len(labels) - NAMED
+    others = f" and {'at least ' * more}{rest:,} more" if rest > 0 else ""
+    return ", ".join(labels[:NAMED]) + others
+
+
+def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
+    if not variables:
+        return
+    length = variables[0].draws.shape[1]
+    broken, stuck = list[str](), list[str]()
+    suspects: list[tuple[float, Scalars, int]] = []
+    for variable in variables:
+        should_move = variable.traits.should_move
+        for offsets, draws in variable.blocks():
+            broken += map(variable.label, offsets[~np.isfinite(draws).all(axis=(1, 2))])
+            if length < FEWEST_DRAWS:
+                continue
+            if should_move is not None:
+                still = (draws == draws[:, :, :1]).all(axis=2).any(axis=1)
+                stuck += map(variable.label, offsets[still & should_move.ravel()[offsets]])
+            if (varying := _varying(draws)).any():
+                scores = zip(_suspicion(draws[varying]), offsets[varying], strict=True)
+                suspects += [(score, variable, offset) for score, offset in scores]
+    if broken:
+        yield (
+            f"Some draws of {_listed(broken)} are NaN or infinite. Look in the definition for an "
+            "overflow, a division by zero, or the log or square root of a negative number."
+        )
+    if stuck:
+        yield (
+            f"{_listed(stuck)} never moved in at least one chain, although continuous. The chain "
+            "is stuck, and its draws say nothing about the posterior."
+        )
+    if length < FEWEST_DRAWS:
+        yield f"With only {length} draw{'s' * (length > 1)} in a chain, convergence cannot be checked."
+    elif suspects:
+        worst = sorted(suspects, key=lambda suspect: -suspect[0])[:EXAMINED]
+        draws = np.stack([variable.flat[:, :, offset] for _, variable, offset in worst])
+        yield from _mixing_concerns([v.label(k) for _, v, k in worst], draws, len(suspects))
+
+
+def _mixing_concerns(labels: Sequence[str], draws: Floats, scalars: int) -> Iterator[str]:
+    """The more scalars there are, the worse the worst of them looks by chance alone."""
+    ess, r_hat = _statistic("ess", draws, method="bulk"), _statistic("rhat", draws)
+    # In a healthy run, ESS (R-hat^2 - 1) is about a multiple of a chi-squared variable.
+    halves = 2 * max(draws.shape[1], 2)
+    excess = chdtri(halves - 1, FALSE_ALARM / scalars) * halves / (halves - 1)
+    r_hat_limit = np.maximum(WANTED_R_HAT, np.sqrt(1 + excess / np.fmax(ess, WANTED_ESS)))
+    ess_limit = WANTED_ESS * math.exp(-ESS_NOISE * math.sqrt(2 * math.log(scalars)))
+    unexamined = scalars > len(labels)
+    high = [f"{labels[k]} ({r_hat[k]:.3g})" for k in np.argsort(-r_hat) if r_hat[k] > r_hat_limit[k]]
+    low = [f"{labels[k]} ({ess[k]:.0f})" for k in np.argsort(ess) if ess[k] < ess_limit]
+    if high:
+        yield (
+            f"The chains have not converged: R-hat, which should be close to 1, is high for "
+            f"{_listed(high, unexamined)}. Do not use these results. Run a longer burn-in and more "
+            "draws; if that does not help, the posterior may have several modes or be improper."
+        )
+    if low:
+        factor = math.ceil(WANTED_ESS / max(np.nanmin(ess), 1))
+        yield (
+            f"The effective sample size (ESS) is low for {_listed(low, unexamined)}, so these "
+            f"estimates are imprecise. Run at least {factor} times as long to reach {WANTED_ESS}."
+        )

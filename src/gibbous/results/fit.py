@@ -1,0 +1,101 @@
+"""The result of a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gibbous.arrays import Floats
+from gibbous.errors import GibbousError, did_you_mean
+from gibbous.results import diagnostics
+from gibbous.results.scalars import Scalars, Traits
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+class UnknownVariable(GibbousError, KeyError):
+    __str__ = Exception.__str__  # KeyError's would add quotes
+
+
+class Fit(Mapping[str, Floats]):
+    """Draws by variable name, each an array shaped (chain, draw, *shape).
+
+    Attributes:
+        settings: The seed, burn-in, thinning and scan order of the run.
+    """
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __init__(
+        self, draws: Mapping[str, Floats], traits: Mapping[str, Traits], settings: Mapping[str, Any]
+    ) -> None:
+        self._draws, self._traits, self.settings = dict(draws), dict(traits), dict(settings)
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in self._draws:
+            hint = did_you_mean(str(name), self._draws) or "Name it in monitor to keep its draws."
+            raise UnknownVariable(f"this fit has no variable called {name}", fix=hint)
+        return self._draws[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._draws)
+
+    def __len__(self) -> int:
+        return len(self._draws)
+
+    def __repr__(self) -> str:
+        chains, draws = next((array.shape[:2] for array in self.values()), (0, 0))
+        return f"<Fit: {chains} chains of {draws} draws of {', '.join(self) or 'nothing'}>"
+
+    def _scalars(self) -> list[Scalars]:
+        return [Scalars(name, self[name], self._traits[name]) for name in self]
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons not to trust the draws, in plain words. Empty if none was found."""
+        return tuple(diagnostics.concerns(self._scalars()))
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each scalar: mean, sd, quantiles, Monte Carlo error, ESS and R-hat.
+
+        The last three are NaN for a constant, and when the draws are too few to tell.
+        """
+        return diagnostics.summary(self._scalars())
+
+    def marginals(self) -> dict[str, dict[int, float]]:
+        """For each scalar of the discrete variables, the share of the draws in each state."""
+        found = {}
+        for variable in self._scalars():
+            if variable.traits.discrete:
+                for offset in variable.defined():
+                    states, counts = np.unique(variable.flat[:, :, offset], return_counts=True)
+                    shares = zip(states.tolist(), (counts / counts.sum()).tolist(), strict=True)
+                    found[variable.label(offset)] = {int(s): p for s, p in shares if np.isfinite(s)}
+        return found
+
+    def to_datatree(self) -> xr.DataTree:
+        """The draws in ArviZ's schema."""
+        from gibbous.results import netcdf
+
+        return netcdf.to_datatree(self._scalars(), self.settings)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a netCDF file, which `load_fit` and ArviZ open."""
+        from gibbous.results import netcdf
+
+        netcdf.write(self.to_datatree(), path)
+
+
+def load_fit(path: str | os.PathLike[str]) -> Fit:
+    """Read a file that `Fit.save` wrote."""
+    from gibbous.results import netcdf
+
+    variables, settings = netcdf.read(path)
+    return Fit({v.name: v.draws for v in variables}, {v.name: v.traits for v in variables}, settings)

@@ -1,0 +1,83 @@
+"""Fits as DataTrees in ArviZ's schema, and as netCDF files. docs/results.md has the format."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from gibbous.errors import GibbousError
+from gibbous.results.scalars import Scalars, Traits
+
+FORMAT = 1
+_MASKS = ("should_move", "undefined")
+
+
+def to_datatree(variables: Sequence[Scalars], settings: Mapping[str, Any]) -> xr.DataTree:
+    axes = {v.name: [f"{v.name}_dim_{k}" for k in range(v.draws.ndim - 2)] for v in variables}
+    reserved = {"chain", "draw", *(axis for names in axes.values() for axis in names)}
+    posterior, coordinates = {}, {}
+    masks: dict[str, dict[str, Any]] = {kind: {} for kind in _MASKS}
+    for variable in variables:
+        key, dimensions = variable.name, ["chain", "draw", *axes[variable.name]]
+        while key in reserved or (key != variable.name and key in axes):
+            key += "_"
+        attributes = {"name": variable.name, "discrete": int(variable.traits.discrete)}
+        posterior[key] = (dimensions, variable.draws, attributes)
+        for axis, (dimension, extent) in enumerate(zip(dimensions, variable.draws.shape, strict=True)):
+            coordinates[dimension] = np.arange(extent) + (axis >= 2)
+        for kind in _MASKS:
+            if (mask := getattr(variable.traits, kind)) is not None:
+                masks[kind][key] = (dimensions[2:], mask)
+    about = {"inference_library": "gibbous", "inference_library_version": version("gibbous")}
+    groups = {
+        "/": xr.Dataset(attrs={"gibbous_format": FORMAT, "gibbous_settings": json.dumps(settings)}),
+        "posterior": xr.Dataset(posterior, coordinates, about),
+        **{f"gibbous_{kind}": xr.Dataset(found) for kind, found in masks.items() if found},
+    }
+    return xr.DataTree.from_dict(groups)
+
+
+def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
+    """A file that is already there stays whole until the new one is."""
+    try:
+        with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".gibbous") as folder:
+            tree.to_netcdf(Path(folder, "fit.nc"), engine="h5netcdf")
+            Path(folder, "fit.nc").replace(path)
+    except OSError as error:
+        raise GibbousError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any]]:
+    try:
+        with xr.open_datatree(Path(path), engine="h5netcdf") as opened:
+            tree = opened.load()
+    except (OSError, ValueError, KeyError) as error:
+        reason = "it is not a whole netCDF file" if Path(path).is_file() else "there is no such file"
+        raise GibbousError(f"cannot read {path}: {reason}") from error
+    written = tree.attrs.get("gibbous_format")
+    if written is None:
+        raise GibbousError(f"{path} is not a fit that Gibbous saved")
+    if written > FORMAT:
+        raise GibbousError(f"{path} was saved by a later Gibbous", fix="Upgrade Gibbous to open it.")
+
+    def mask(kind: str, key: Any) -> Any:
+        group = tree.children.get(f"gibbous_{kind}")
+        return group[key].to_numpy() if group is not None and key in group.data_vars else None
+
+    variables = [
+        Scalars(
+            array.attrs["name"],
+            array.to_numpy(),
+            Traits(bool(array.attrs["discrete"]), *(mask(kind, key) for kind in _MASKS)),
+        )
+        for key, array in tree["posterior"].data_vars.items()
+    ]
+    return variables, json.loads(tree.attrs["gibbous_settings"])

@@ -1,0 +1,49 @@
+"""A variable's draws, seen as those of its scalar elements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gibbous.arrays import Bools, Floats, Ints, element_label
+
+BLOCK = 2_000_000  # numbers handled at a time, which bounds the memory that statistics take
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the model knows of a variable. The masks have its shape."""
+
+    discrete: bool = False
+    should_move: Bools | None = None  # the elements that are continuous unknowns
+    undefined: Bools | None = None
+
+
+@dataclass(frozen=True)
+class Scalars:
+    name: str
+    draws: Floats
+    traits: Traits
+
+    @cached_property
+    def flat(self) -> Floats:
+        """Shaped (chain, draw, element)."""
+        return self.draws.reshape(*self.draws.shape[:2], -1)
+
+    def label(self, offset: int) -> str:
+        index = np.unravel_index(offset, self.draws.shape[2:])
+        return element_label(self.name, [int(i) for i in index])
+
+    def defined(self) -> Ints:
+        undefined = self.traits.undefined
+        return np.arange(self.flat.shape[2]) if undefined is None else np.flatnonzero(~undefined)
+
+    def blocks(self) -> Iterator[tuple[Ints, Floats]]:
+        """The defined elements, some at a time, with their draws shaped (element, chain, draw)."""
+        offsets, size = self.defined(), max(1, BLOCK // self.flat[:, :, 0].size)
+        for start in range(0, len(offsets), size):
+            block = offsets[start : start + size]
+            yield block, np.ascontiguousarray(np.moveaxis(self.flat[:, :, block], 2, 0))

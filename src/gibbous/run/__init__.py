@@ -1,0 +1,1 @@
+"""The one loop that runs chains, whatever kind of model they come from."""

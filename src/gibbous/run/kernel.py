@@ -1,0 +1,66 @@
+"""What the run loop needs from a model."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from gibbous.arrays import Floats
+from gibbous.results.scalars import Traits
+
+SCANS = ("systematic", "random", "symmetric")
+
+
+@dataclass(frozen=True)
+class Output:
+    """A monitored variable. One whose value is `fixed` takes no room in the record."""
+
+    name: str
+    shape: tuple[int, ...]
+    traits: Traits
+    fixed: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape) if self.fixed is None else 0
+
+
+class Chain(Protocol):
+    """Its draws must not depend on how the sweeps are divided among calls."""
+
+    def burn(self, count: int) -> None:
+        """Make some sweeps, tuning as they go."""
+
+    def sample(self, count: int, since: int, thin: int, into: Floats) -> None:
+        """Make some sweeps with the tuning frozen; `since` have been made since burn-in.
+
+        After every `thin` sweeps since burn-in, the next row of `into` gets the outputs, end to end.
+        """
+
+
+class Kernel(Protocol):
+    @property
+    def outputs(self) -> Sequence[Output]: ...
+
+    def start(self, number: int, seed: np.random.SeedSequence, inits: Mapping[str, Floats]) -> Chain:
+        """Chains are numbered from 1."""
+
+
+class Model(ABC):
+    """Anything that `sample` can run."""
+
+    @abstractmethod
+    def explain(self) -> str:
+        """For each variable, how it is updated and why."""
+
+    @abstractmethod
+    def _usual_monitors(self) -> Mapping[str, int]:
+        """The variables to keep if the user names none, with their sizes."""
+
+    @abstractmethod
+    def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel: ...

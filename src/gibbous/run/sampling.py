@@ -1,0 +1,157 @@
+"""`sample`: from a model and options to a Fit."""
+
+from __future__ import annotations
+
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+
+from gibbous.arrays import Floats
+from gibbous.errors import GibbousError, GibbousWarning
+from gibbous.formats.inputs import read_values
+from gibbous.results.fit import Fit
+from gibbous.run.kernel import SCANS, Model, Output
+from gibbous.run.loop import Schedule, run_chains
+from gibbous.run.progress import progress_display
+
+USUAL_BYTES = 512 * 2**20  # for the draws of variables that the user did not ask for
+USUAL_SCALARS = 5000
+MOST_SWEEPS = 10**15
+MOST_CHAINS = 10_000
+
+
+def sample(
+    model: Model,
+    *,
+    draws: int = 1000,
+    burn_in: int = 1000,
+    chains: int = 4,
+    thin: int = 1,
+    seed: int | None = None,
+    monitor: Iterable[str] | None = None,
+    inits: Any = None,
+    scan: str = "systematic",
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Fit:
+    """Run Gibbs chains on a model, and warn if their draws should not be trusted.
+
+    Args:
+        draws: How many draws each chain keeps.
+        burn_in: How many sweeps each chain makes first. All tuning happens in them.
+        chains: How many independent chains to run.
+        thin: How many sweeps are made for each kept draw.
+        seed: Gives the same draws whatever `jobs` is. If None, one is chosen; see `Fit.settings`.
+        monitor: The names of the variables to keep. By default, the parameters and the values
+            derived from them, as far as they fit a memory budget.
+        inits: Initial values: a mapping, a path, or a function of a NumPy generator that returns
+            a mapping; or a list with one of those for each chain. The rest are chosen at random.
+        scan: "systematic" updates each unknown in turn, "symmetric" then goes back over them, and
+            "random" makes as many uniform picks as there are unknowns.
+        jobs: The most threads to use. By default, one for each available core.
+        progress: Whether to show progress on standard error.
+    """
+    if not isinstance(model, Model):
+        raise GibbousError(f"sample needs a model, as from load_model, not {type(model).__name__}")
+    chains = _count("chains", chains, 1, MOST_CHAINS)
+    schedule = Schedule(_count("burn_in", burn_in, 0), _count("draws", draws, 1), _count("thin", thin, 1))
+    _count("the number of sweeps", schedule.sweeps, 1)
+    jobs = _cores() if jobs is None else _count("jobs", jobs, 1)
+    if scan not in SCANS:
+        raise GibbousError(f"scan must be one of {', '.join(SCANS)}, not {scan!r}")
+    seed = int.from_bytes(os.urandom(4)) if seed is None else _count("seed", seed, 0, 2**128)
+
+    names, notes = _monitors(model, monitor, chains * schedule.draws)
+    kernel = model._kernel(names, scan)
+    record = _allocate(kernel.outputs, chains, schedule.draws)
+    streams = [stream.spawn(2) for stream in np.random.SeedSequence(seed).spawn(chains)]
+    starts = _initial_values(inits, [np.random.default_rng(stream) for stream, _ in streams])
+    started = [kernel.start(n + 1, streams[n][1], starts[n]) for n in range(chains)]
+    with progress_display(chains, schedule, progress) as report:
+        run_chains(started, schedule, record, min(jobs, chains), report)
+
+    settings = {"seed": seed, "burn_in": schedule.burn_in, "thin": schedule.thin, "scan": scan}
+    traits = {output.name: output.traits for output in kernel.outputs}
+    fit = Fit(_split(record, kernel.outputs), traits, settings)
+    for message in (*notes, *fit.warnings):
+        warnings.warn(message, GibbousWarning, stacklevel=2)
+    return fit
+
+
+def _count(name: str, value: Any, least: int, most: int = MOST_SWEEPS) -> int:
+    try:
+        count = operator.index(int(value) if isinstance(value, float) and value.is_integer() else value)
+    except TypeError:
+        raise GibbousError(f"{name} must be a whole number, not {value!r}") from None
+    if not least <= count <= most:
+        limit = f"at least {least}" if count < least else f"at most {most:,}"
+        raise GibbousError(f"{name} must be {limit}, not {count}")
+    return count
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _monitors(model: Model, monitor: Any, draws: int) -> tuple[list[str], list[str]]:
+    """The names to keep, and a note if the budget left any out."""
+    if monitor is not None:
+        names = list(monitor) if isinstance(monitor, Iterable) and not isinstance(monitor, str) else [monitor]
+        if not all(isinstance(name, str) for name in names):
+            raise GibbousError("monitor must be a list of variable names")
+        return list(dict.fromkeys(names)), []
+    sizes = model._usual_monitors()
+    room, kept = min(USUAL_SCALARS, USUAL_BYTES // (8 * draws)), set[str]()
+    for name in sorted(sizes, key=sizes.__getitem__):
+        room -= sizes[name]
+        if room >= 0 or not kept:
+            kept.add(name)
+    left = ", ".join(f"{name} ({sizes[name]:,} elements)" for name in sizes if name not in kept)
+    note = f"To save memory, no draws were kept of {left}. Name a variable in monitor to keep it."
+    return [name for name in sizes if name in kept], [note] if left else []
+
+
+def _allocate(outputs: Sequence[Output], chains: int, draws: int) -> Floats:
+    width = sum(output.width for output in outputs)
+    needed, memory = 8 * chains * draws * width, psutil.virtual_memory().total
+    if needed > memory:
+        raise GibbousError(
+            f"the draws would take {needed / 2**30:,.1f} GiB, and this machine has {memory / 2**30:,.1f}",
+            fix="Monitor fewer variables, or keep fewer draws and raise thin.",
+        )
+    return np.empty((chains, draws, width))
+
+
+def _initial_values(
+    inits: Any, generators: Sequence[np.random.Generator]
+) -> list[Mapping[str, Floats]]:
+    if not isinstance(inits, list | tuple):
+        if not callable(inits):
+            return [read_values(inits, "initial values")] * len(generators)
+        inits = [inits] * len(generators)
+    if len(inits) != len(generators):
+        raise GibbousError(
+            f"there are {len(inits)} sets of initial values for {len(generators)} chains",
+            fix="Give one set for each chain, or a single set for all.",
+        )
+    return [
+        read_values(given(generator) if callable(given) else given, "initial values")
+        for given, generator in zip(inits, generators, strict=True)
+    ]
+
+
+def _split(record: Floats, outputs: Sequence[Output]) -> dict[str, Floats]:
+    arrays, start = {}, 0
+    for output in outputs:
+        shape = (*record.shape[:2], *output.shape)
+        if output.fixed is None:
+            arrays[output.name] = record[:, :, start : start + output.width].reshape(shape)
+        else:
+            arrays[output.name] = np.broadcast_to(output.fixed, shape)
+        start += output.width
+    return arrays

@@ -1,0 +1,54 @@
+"""The conjugate draw of the weights of categories."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+from gibbous import jit
+from gibbous.distributions.categorical import Dirichlet
+from gibbous.emit.group import Member, TrialSite
+from gibbous.graph.footprints import Footprint, Neighbourhood
+from gibbous.jit import INT
+from gibbous.updates import words
+from gibbous.updates.base import Declined
+from gibbous.updates.conjugate import Conjugate, Law, each_reader, whole_links
+
+WEIGHTS_OF = {"dcat": 0, "dmulti": 0}
+
+
+@dataclass(frozen=True)
+class ConjugateDirichlet(Conjugate):
+    """With prior Dirichlet(a), and children that have all of x as their weights:
+
+    x | rest ~ Dirichlet(a + the children's counts in each category).
+    """
+
+    title = "conjugate Dirichlet"
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | Declined | None:
+        return (whole_links(near, WEIGHTS_OF) or cls()) if near.draw.law.name == "ddirch" else None
+
+    def conditional(self, member: Member) -> Law:
+        (prior,) = member.site().arguments()
+        counts = prior.vector(lambda k: prior[k])
+
+        def count(child: TrialSite) -> None:
+            y = child[child.draw.value]
+            if child.draw.law.shape:
+                counts.add(lambda k: y[k])
+                return
+            with jit.when((y >= 1) & (y <= counts.length)):
+                counts[y.to(INT) - 1] += 1
+
+        each_reader(member, WEIGHTS_OF, count)
+        return Law(Dirichlet(), (counts,))
+
+    def describe(self, footprint: Footprint) -> list[str]:
+        terms = [words.written(footprint.draw.arguments[0]).text]
+        for touch in footprint.children:
+            child = words.Wording(footprint, touch)
+            value = words.say(child[child.draw.value])
+            terms.append(f"sum({value})" if child.draw.law.shape else f"counts({value})")
+        return words.conditional_line(footprint, f"Dirichlet({' + '.join(terms)})")

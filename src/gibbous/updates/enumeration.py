@@ -1,0 +1,62 @@
+"""An exact draw for a node with few possible values."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from gibbous import jit
+from gibbous.distributions.categorical import choose
+from gibbous.emit.group import Member, log_conditional
+from gibbous.functions import ops
+from gibbous.graph.footprints import Footprint, Neighbourhood
+from gibbous.jit import INT, Cell
+from gibbous.jit.linalg import Array
+from gibbous.updates.base import Update
+
+MOST_VALUES = 100  # more counts than this are sliced; categories have no order, so never are
+
+
+def _value_count(near: Neighbourhood) -> float:
+    facts = near.draw.facts
+    return max(ops.floor(facts.high) + ops.floor(-facts.low) + 1, 1)
+
+
+@dataclass(frozen=True)
+class Enumeration(Update):
+    """P(x = k | rest) is in proportion to exp(l_k - max l), with l the log conditional density."""
+
+    title = "enumeration"
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | None:
+        law = near.draw.law
+        few = law.name in ("dcat", "dinterval") or _value_count(near) <= MOST_VALUES
+        return cls() if law.discrete and not law.shape and few else None
+
+    def emit(self, member: Member) -> None:
+        capacity = int(_value_count(member.group.footprint))
+        lanes = 2 if capacity <= 2 else 4
+        site = member.site()
+        least, greatest = (site[end] for end in site.draw.support)
+        first = -ops.floor(-least)
+        span = jit.where(greatest - first < capacity, greatest - first, capacity - 1.0)
+        count = jit.at_least(span, 0.0).to(INT) + 1
+        batches = 1 if capacity <= lanes else (count + lanes - 1) // lanes
+        heights, peak = jit.scratch(-(-capacity // lanes), lanes=lanes), Cell(-math.inf, lanes)
+        with jit.loop(0, batches) as batch:
+            offsets = jit.at_most(batch * lanes + jit.pack([float(k) for k in range(lanes)]), count - 1)
+            heights[batch] = height = log_conditional(member, first + offsets)
+            peak.set(jit.at_least(peak.get(), height))
+        top = peak.get().lane(0)
+        for lane in range(1, lanes):
+            top = jit.at_least(top, peak.get().lane(lane))
+        with jit.loop(0, batches) as batch:
+            heights[batch] = ops.exp(heights[batch] - top)
+        weights = Array((count,), (capacity,), heights.with_lanes(1).__getitem__)
+        chosen = first + choose(weights, jit.total(count, weights.__getitem__))
+        member.assign_if_finite(jit.where(top > -math.inf, chosen, math.nan))
+
+    def describe(self, footprint: Footprint) -> list[str]:
+        return [f"each of its {_value_count(footprint):.0f} values is weighed, and one is drawn exactly"]

@@ -1,0 +1,92 @@
+"""The conjugate draw of a precision or rate, or of a scale of which that is a power."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from gibbous.distributions.positive import Gamma
+from gibbous.emit.group import Member, TrialSite
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+from gibbous.graph.footprints import Footprint, Neighbourhood
+from gibbous.updates import words
+from gibbous.updates.base import Declined
+from gibbous.updates.conjugate import Law, ScalarConjugate, accumulate, links, prior_bounds, raised
+
+Share = Callable[..., tuple[Number, Number]]
+
+# Priors in proportion to x^(a - 1) exp(-b x), as (a, b).
+PRIORS: dict[str, Share] = {
+    "dgamma": lambda shape, rate: (shape, rate),
+    "dexp": lambda rate: (1.0, rate),
+    "dchisqr": lambda df: (df / 2, 0.5),
+    "dunif": lambda low, high: (1.0, 0.0),
+    "dpar": lambda shape, minimum: (-shape, 0.0),
+}
+PURE_POWERS = ("dunif", "dpar")
+
+# For each child: which parameter is c g, and what its value y adds to g's shape and rate.
+CHILDREN: dict[str, tuple[int, Share]] = {
+    "dnorm": (1, lambda y, mean, c: (0.5, c * ops.square(y - mean) / 2)),
+    "dlnorm": (1, lambda y, mean, c: (0.5, c * ops.square(ops.log(y) - mean) / 2)),
+    "ddexp": (1, lambda y, location, c: (1.0, c * ops.absolute(y - location))),
+    "dpois": (0, lambda y, c: (y, c)),
+    "dexp": (0, lambda y, c: (1.0, c * y)),
+    "dgamma": (1, lambda y, shape, c: (shape, c * y)),
+    "dweib": (1, lambda y, shape, c: (1.0, c * ops.power(y, shape))),
+    "dpar": (0, lambda y, c, minimum: (1.0, c * ops.log(y / minimum))),
+}
+
+
+def _share(child: Any) -> tuple[Number, Number]:
+    return CHILDREN[child.draw.law.name][1](child[child.draw.value], *child.arguments())
+
+
+def _share_if_involved(child: TrialSite) -> list[Number]:
+    slope = child.slope(child.draw.arguments[CHILDREN[child.draw.law.name][0]])
+    return [ops.where(slope, amount, 0.0) for amount in _share(child)]
+
+
+@dataclass(frozen=True)
+class ConjugateGamma(ScalarConjugate):
+    """Each child's density is in proportion to g^(s_i) exp(-r_i g), where g = x^power. Then
+
+    g | rest ~ Gamma(a / power + sum(s_i), b + sum(r_i)).
+
+    A power other than 1 needs b = 0, as for a uniform prior on a standard deviation (power -2).
+    """
+
+    title = "conjugate gamma"
+    power: float
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | Declined | None:
+        prior = near.draw.law.name
+        if prior not in PRIORS or near.draw.facts.low < 0:
+            return None
+        found = links(near, {name: position for name, (position, _) in CHILDREN.items()})
+        if isinstance(found, Declined):
+            return found
+        power = (found[0].form.power if found and prior in PURE_POWERS else None) or 1
+        wanted = "a multiple of it" if power == 1 else f"a multiple of its power {power:g}"
+        return next((k.declined(wanted) for k in found if k.form.power != power), cls(power))
+
+    def _prior(self, prior: Any) -> tuple[Number, Number]:
+        shape, rate = PRIORS[prior.draw.law.name](*prior.arguments())
+        return shape / self.power, rate
+
+    def conditional(self, member: Member) -> Law:
+        parameters = accumulate(member, 1.0, self._prior(member.site()), _share_if_involved)
+        bounds = prior_bounds(member, Gamma())
+        if bounds:
+            first, second = (raised(bound, self.power) for bound in bounds)
+            bounds = (first, second) if self.power > 0 else (second, first)
+        return Law(Gamma(), parameters, bounds, self.power)
+
+    def describe(self, footprint: Footprint) -> list[str]:
+        start = self._prior(words.prior_of(footprint))
+        shape, rate = words.statistics(footprint, 1.0, start, _share)
+        law = f"Gamma({words.say(shape)}, {words.say(rate)})"
+        return words.conditional_line(footprint, law, Gamma(), self.power)

@@ -1,0 +1,99 @@
+"""The conjugate draw of a scalar on which normal means depend linearly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from gibbous import jit
+from gibbous.distributions.real import Normal
+from gibbous.emit.group import Member, TrialSite
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+from gibbous.graph.footprints import Footprint, Neighbourhood
+from gibbous.updates import words
+from gibbous.updates.base import Declined
+from gibbous.updates.conjugate import Law, ScalarConjugate, accumulate, links, prior_bounds
+
+# A prior's precision, and its precision times its mean.
+PRIORS: dict[str, Callable[..., tuple[Number, Number]]] = {
+    "dnorm": lambda mean, precision: (precision, precision * mean),
+    "dunif": lambda low, high: (0.0, 0.0),
+    "dexp": lambda rate: (0.0, -rate),
+}
+MEAN_OF = {"dnorm": 0, "dlnorm": 0, "dmnorm": 0}
+
+
+def linear_links(near: Neighbourhood) -> Declined | None:
+    """Why the children are not all normal with means linear in the member, if they are not."""
+    found = links(near, MEAN_OF)
+    if isinstance(found, Declined):
+        return found
+    return next((link.declined("linear in it") for link in found if not link.form.affine), None)
+
+
+def residual(child: Any) -> Number:
+    """Of a scalar child, from the mean that it would have if the member were zero."""
+    x = child[child.draw.value]
+    return (ops.log(x) if child.draw.law.name == "dlnorm" else x) - child[child.draw.arguments[0]]
+
+
+def _scalar_share(child: Any) -> tuple[Number, Number]:
+    mean, precision = child.draw.arguments
+    slope = child.slope(mean)
+    return child[precision] * ops.square(slope), child[precision] * slope * residual(child)
+
+
+def _share(child: TrialSite) -> tuple[Number, Number]:
+    if not child.draw.law.shape:
+        return _scalar_share(child)
+    x, (mean, precision) = child[child.draw.value], child.arguments()
+    slopes = child.slope(child.draw.arguments[0])
+    weights = x.vector(lambda i: jit.total(x.length, lambda j: precision[i, j] * slopes[j]))
+    return (
+        jit.total(x.length, lambda i: weights[i] * slopes[i]),
+        jit.total(x.length, lambda i: weights[i] * (x[i] - mean[i])),
+    )
+
+
+def _share_in_words(child: words.Wording) -> tuple[Number, Number]:
+    if not child.draw.law.shape:
+        return _scalar_share(child)
+    mean, precision = child.draw.arguments
+    slope = words.Words(f"slope({words.written(mean).text})")
+    weights = f"t({words.say(slope)}) %*% {words.say(child[precision])} %*% "
+    return words.Words(weights + words.say(slope)), words.Words(f"{weights}({words.say(residual(child))})")
+
+
+@dataclass(frozen=True)
+class ConjugateNormal(ScalarConjugate):
+    """With prior N(m, precision t) and children y_i ~ N(a_i + b_i x, precision t_i):
+
+    x | rest ~ N(h / P, precision P), P = t + sum(t_i b_i^2), h = t m + sum(t_i b_i (y_i - a_i)).
+
+    Uniform and exponential priors are the limits with t = 0, and bounds carry over.
+    """
+
+    title = "conjugate normal"
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | Declined | None:
+        prior = near.draw.law.name
+        if prior not in PRIORS:
+            return None
+        declined = linear_links(near)
+        return cls() if declined is None else declined if prior == "dnorm" else None
+
+    def conditional(self, member: Member) -> Law:
+        prior = member.site()
+        start = PRIORS[prior.draw.law.name](*prior.arguments())
+        precision, shift = accumulate(member, 0.0, start, _share)
+        return Law(Normal(), (shift * (1 / precision), precision), prior_bounds(member, Normal()))
+
+    def describe(self, footprint: Footprint) -> list[str]:
+        start = PRIORS[footprint.draw.law.name](*words.prior_of(footprint).arguments())
+        precision, shift = words.statistics(footprint, 0.0, start, _share_in_words)
+        mean = words.say(shift / words.Words("P"))
+        law = f"Normal(mean = {mean}, precision P = {words.say(precision)})"
+        return words.conditional_line(footprint, law, Normal())

@@ -1,0 +1,107 @@
+"""Slice sampling for multivariate nodes, along paths that stay within their supports."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from gibbous import jit
+from gibbous.functions import ops
+from gibbous.graph.footprints import Neighbourhood
+from gibbous.jit import Operand, Value, random
+from gibbous.jit.linalg import Array
+from gibbous.updates.slice import LOG_SCALE_WIDEST, NARROWEST, NARROWEST_FOR_COUNTS, PathSlice
+
+
+@dataclass(frozen=True)
+class VectorSlice(PathSlice):
+    """x(u) = x + u e_i, for each i in turn."""
+
+    title = "slice sampling, element by element"
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | None:
+        return cls() if len(near.draw.law.shape) == 1 else None
+
+    def path(self, x: Array, i: Value, u: Value, *_: Value) -> tuple[Array, Operand]:
+        return x.vector(lambda k: x[k] + jit.where(k == i, u, 0.0), u.lanes), 0.0
+
+
+@dataclass(frozen=True)
+class SimplexSlice(PathSlice):
+    """Element i is multiplied by exp(u), and all are divided by their new sum s.
+
+    With n elements that are not held at zero, J = exp(u) / s^n.
+    """
+
+    title = "slice sampling on the simplex"
+    widths = (NARROWEST, LOG_SCALE_WIDEST)
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | None:
+        return cls() if near.draw.law.name == "ddirch" else None
+
+    def applies(self, x: Array, i: Value) -> Operand:
+        return x[i] > 0
+
+    def path(self, x: Array, i: Value, u: Value, *_: Value) -> tuple[Array, Operand]:
+        scaled = x[i] * ops.exp(u)
+        total = scaled + jit.total(x.length, lambda k: jit.where(k == i, 0.0, x[k]))
+        free = jit.total(x.length, lambda k: x[k] > 0)
+        point = x.vector(lambda k: jit.where(k == i, scaled, x[k]) / total, u.lanes)
+        return point, u - free * ops.log(total)
+
+
+@dataclass(frozen=True)
+class DefiniteSlice(PathSlice):
+    """X(u) = A X A', which stays positive definite.
+
+    For each i > j, A adds u times row j to row i, and J = 1. For i = j, A multiplies row i by
+    exp(u), and J = exp((n + 1) u).
+    """
+
+    title = "slice sampling among positive definite matrices"
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | None:
+        return cls() if near.draw.law.name == "dwish" else None
+
+    def applies(self, x: Array, direction: Value) -> Operand:
+        return direction // x.length >= direction % x.length
+
+    def path(self, x: Array, direction: Value, u: Value, *_: Value) -> tuple[Array, Operand]:
+        i, j = direction // x.length, direction % x.length
+        keep, add = jit.where(i == j, ops.exp(u), 1.0), jit.where(i == j, 0.0, u)
+
+        def element(row: Value, column: Value) -> Value:
+            r, c = jit.at_least(row, column), jit.at_most(row, column)
+
+            def half(k: Value) -> Value:  # of A X
+                return jit.where(r == i, keep * x[i, k] + add * x[j, k], x[r, k])
+
+            return jit.where(c == i, keep * half(i) + add * half(j), half(c))
+
+        return x.square(element, u.lanes), jit.where(i == j, (x.length + 1) * u, 0.0)
+
+
+@dataclass(frozen=True)
+class TransferSlice(PathSlice):
+    """floor(v + u) counts, v uniform, go to category i from another that is chosen at random."""
+
+    title = "slice sampling of transfers between categories"
+    widths = (NARROWEST_FOR_COUNTS, math.inf)
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | None:
+        return cls() if near.draw.law.name == "dmulti" else None
+
+    def applies(self, x: Array, i: Value) -> Operand:
+        return x.length > 1
+
+    def chance(self, x: Array, i: Value) -> tuple[Value, ...]:
+        return random.uniform(), (i + 1 + random.below(x.length - 1)) % x.length
+
+    def path(self, x: Array, i: Value, u: Value, *chance: Value) -> tuple[Array, Operand]:
+        moved, other = ops.floor(chance[0] + u), chance[1]
+        return x.vector(lambda k: x[k] + moved * ((k == i) - (k == other)), u.lanes), 0.0

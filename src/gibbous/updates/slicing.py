@@ -1,0 +1,62 @@
+"""Neal's (2003) slice sampler along a line through the current point, which is at 0."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from gibbous import jit
+from gibbous.jit import Cell, Operand, Value, random
+
+MOST_STEPS = 64  # of stepping out, on both sides together
+MOST_SHRINKS = 256
+
+
+def slice_step(
+    log_density: Callable[[Value], Value], width: Operand, lanes: int, step_out: Operand
+) -> Value:
+    """A move that leaves exp(log_density) invariant. The density is asked for `lanes` points at once.
+
+    A level is drawn below the density at 0, and an interval of the given width is placed at random
+    around 0. Optionally its ends step out until they leave the slice, within a bound that is split
+    at random between the sides. Points are then drawn from it, and each that misses the slice
+    becomes a new end. Those ends do not depend on the density, so the next few points can be drawn
+    in advance and tried together; the first hit is the one that a serial search would find.
+    """
+    assert lanes > 1
+    left = Cell(-width * random.uniform())
+    right = Cell(left.get() + width)
+    drop, level, have_level = random.exponential(), Cell(0.0), Cell(False)
+
+    with jit.when(step_out):
+        level.set(log_density(jit.stage(0.0).widen(lanes)).lane(0) - drop)
+        have_level.set(True)
+        leftward = random.below(MOST_STEPS)
+        for end, step, allowed in ((left, -width, leftward), (right, width, MOST_STEPS - 1 - leftward)):
+            remaining = Cell(allowed)
+            with jit.block() as leave_if, jit.loop(0, MOST_STEPS):
+                heights = log_density(end.get() + step * jit.pack([float(k) for k in range(lanes)]))
+                steps = jit.at_most((~(heights > level.get())).first_true(), remaining.get())
+                end.add(steps * step)
+                remaining.add(-steps)
+                leave_if(steps < lanes)
+
+    move = Cell(0.0)  # stays if the search is exhausted
+    with jit.block() as leave_if, jit.loop(0, MOST_SHRINKS // lanes):
+        points, low, high = [], left.get(), right.get()
+        for lane in range(lanes):
+            point = low + (high - low) * random.uniform()
+            if lane == 0:  # at first it holds the current point, to set the level
+                point = jit.where(have_level.get(), point, 0.0)
+            low, high = jit.where(point < 0, point, low), jit.where(point > 0, point, high)
+            points.append(point)
+        tried = jit.pack(points)
+        heights = log_density(tried)
+        level.set(jit.where(have_level.get(), level.get(), heights.lane(0) - drop))
+        hit = ((heights > level.get()) & (tried != 0) & (heights < math.inf)).first_true()
+        move.set(jit.where(hit < lanes, tried.lane(jit.at_most(hit, lanes - 1)), 0.0))
+        leave_if(hit < lanes)
+        left.set(low)
+        right.set(high)
+        have_level.set(True)
+    return move.get()

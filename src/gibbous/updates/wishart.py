@@ -1,0 +1,51 @@
+"""The conjugate draw of a precision matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+from gibbous.distributions.multivariate import Wishart
+from gibbous.emit.group import Member, TrialSite
+from gibbous.graph.footprints import Footprint, Neighbourhood
+from gibbous.jit import Cell
+from gibbous.updates import words
+from gibbous.updates.base import Declined
+from gibbous.updates.conjugate import Conjugate, Law, each_reader, whole_links
+
+PRECISION_OF = {"dmnorm": 1}
+
+
+@dataclass(frozen=True)
+class ConjugateWishart(Conjugate):
+    """With prior Wishart(R, k), and n children y_i ~ N(m_i, precision X):
+
+    X | rest ~ Wishart(R + sum((y_i - m_i)(y_i - m_i)'), k + n).
+    """
+
+    title = "conjugate Wishart"
+
+    @classmethod
+    def match(cls, near: Neighbourhood) -> Self | Declined | None:
+        return (whole_links(near, PRECISION_OF) or cls()) if near.draw.law.name == "dwish" else None
+
+    def conditional(self, member: Member) -> Law:
+        given, given_df = member.site().arguments()
+        rate, df = given.square(lambda i, j: given[i, j]), Cell(given_df)
+
+        def add(child: TrialSite) -> None:
+            y, mean = child[child.draw.value], child[child.draw.arguments[0]]
+            residual = rate.vector(lambda i: y[i] - mean[i])
+            rate.add(lambda i, j: residual[i] * residual[j])
+            df.add(1.0)
+
+        each_reader(member, PRECISION_OF, add)
+        return Law(Wishart(), (rate, df.get()))
+
+    def describe(self, footprint: Footprint) -> list[str]:
+        def share(child: words.Wording) -> tuple[words.Words, float]:
+            residual = words.say(child[child.draw.value] - child[child.draw.arguments[0]])
+            return words.Words(f"({residual}) %*% t({residual})"), 1.0
+
+        rate, df = words.statistics(footprint, 0.0, words.prior_of(footprint).arguments(), share)
+        return words.conditional_line(footprint, f"Wishart({words.say(rate)}, {words.say(df)})")
