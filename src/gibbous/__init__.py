@@ -10,7 +10,15 @@ if TYPE_CHECKING:
     from gibbous.results.fit import Fit, load_fit
     from gibbous.run.sampling import sample
 
-__all__ = ["Fit", "GibbousError", "GibbousWarning", "load_fit", "load_model", "parse_model", "sample"]
+__all__ = [
+    "Fit",
+    "GibbousError",
+    "GibbousWarning",
+    "load_fit",
+    "load_model",
+    "parse_model",
+    "sample",
+]
 
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
 _HOMES = {

@@ -128,7 +128,9 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
     def loop(self, meta: Any, parts: list[Any]) -> tuple[Statement, ...]:
         counter, values, statements = parts
         if any(len(statement.loops) >= limits.NESTING for statement in statements):
-            raise GibbousError(f"loops are nested more than {limits.NESTING} deep", self._span(meta))
+            raise GibbousError(
+                f"loops are nested more than {limits.NESTING} deep", self._span(meta)
+            )
         loop = Loop(str(counter), values)
         return tuple(replace(s, loops=(loop, *s.loops)) for s in statements)
 

@@ -31,7 +31,9 @@ def as_table(fit: Fit) -> str:
     for label, values in zip(summary.index, summary.to_numpy(), strict=True):
         located = f".{_digits(*values[:2])}g"
         formats = [_FORMATS.get(c, ".3g" if c == "sd" else located) for c in summary.columns]
-        cells = ["-" if math.isnan(v) else format(v, f) for v, f in zip(values, formats, strict=True)]
+        cells = [
+            "-" if math.isnan(v) else format(v, f) for v, f in zip(values, formats, strict=True)
+        ]
         rows.append([printable(label), *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
@@ -53,4 +55,6 @@ def as_json(fit: Fit) -> str:
         label: {key: value if math.isfinite(value) else None for key, value in row.items()}
         for label, row in fit.summary().to_dict("index").items()
     }
-    return json.dumps({"summary": summary, "warnings": fit.warnings, "settings": fit.settings}, indent=2)
+    return json.dumps(
+        {"summary": summary, "warnings": fit.warnings, "settings": fit.settings}, indent=2
+    )

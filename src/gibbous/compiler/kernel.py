@@ -25,7 +25,8 @@ from gibbous.run.kernel import Output
 from gibbous.updates import UPDATES
 from gibbous.updates.base import Update
 
-STEP_OUT_EVERY = 16  # sweeps after burn-in; tuned intervals seldom need it, and it doubles the cost
+# Stepping out more than doubles the cost of a slice move, and tuned intervals seldom need it.
+STEP_OUT_UNTIL, STEP_OUT_EVERY = 100, 16
 
 
 class CompiledGraph:
@@ -55,20 +56,26 @@ class GraphKernel:
         self.compiled, graph = compiled, compiled.graph
         variables = [monitors.find(graph, name) for name in names]
         self.outputs = [_output(graph, variable) for variable in variables]
-        self._kept = [v for v, output in zip(variables, self.outputs, strict=True) if output.fixed is None]
+        self._kept = [
+            v for v, output in zip(variables, self.outputs, strict=True) if output.fixed is None
+        ]
         self._sweep = compiled.sweep(scan)
         module = ChainModule(compiled.faults)
         jit.entry_point(module, "advance", [INT] * 5, self._emit_advance)
         self.code = jit.Compiled(module)
 
-    def _emit_advance(self, count: Value, done: Value, tune: Value, since: Value, thin: Value) -> None:
+    def _emit_advance(
+        self, count: Value, done: Value, tune: Value, since: Value, thin: Value
+    ) -> None:
         """Run with the spare stream as `generator`; the sweep is handed the chain's own."""
         with jit.block() as leave_if, jit.loop(0, count) as k:
             sweep = done + k
             arrays.STATUS[arrays.SWEEP] = sweep + 1
             # This rate forgets the start quickly, and averages about the last tenth of the sweeps.
             arrays.TUNING[arrays.LEARNING_RATE] = jit.where(tune, 1 / (2 + sweep / 10), 0.0)
-            arrays.TUNING[arrays.STEPPING_OUT] = (tune != 0) | (sweep % STEP_OUT_EVERY == 0)
+            arrays.TUNING[arrays.STEPPING_OUT] = (sweep < STEP_OUT_UNTIL) | (
+                sweep % STEP_OUT_EVERY == 0
+            )
             self._sweep.call("sweep", generator=arrays.SWEEP_GENERATOR)
             with jit.when(thin > 0), jit.when((since + k + 1) % thin == 0):
                 self._emit_record((since + k) // thin)
@@ -83,7 +90,9 @@ class GraphKernel:
                 arrays.OUTPUT[place + k] = arrays.VALUES[(variable.base or 0) + k]
             place += variable.size
 
-    def start(self, number: int, seed: np.random.SeedSequence, inits: Mapping[str, Floats]) -> GraphChain:
+    def start(
+        self, number: int, seed: np.random.SeedSequence, inits: Mapping[str, Floats]
+    ) -> GraphChain:
         state = self.compiled.new_state(seed)
         self.compiled.starter.start(state, inits, f" at the start of chain {number}")
         return GraphChain(self, number, state)
@@ -102,7 +111,17 @@ class GraphChain:
 
     def _advance(self, count: int, tune: bool, since: int, thin: int, into: Floats | None) -> None:
         state = self.state
-        state.run(self.kernel.code, "advance", count, self.sweeps, tune, since, thin, output=into, spare=True)
+        state.run(
+            self.kernel.code,
+            "advance",
+            count,
+            self.sweeps,
+            tune,
+            since,
+            thin,
+            output=into,
+            spare=True,
+        )
         self.sweeps += count
         context = f" in sweep {state.status[arrays.SWEEP]:.0f} of chain {self.number}"
         if error := state.fault(self.kernel.compiled.faults, context):
@@ -114,5 +133,7 @@ def _output(graph: Graph, variable: Variable) -> Output:
         fixed = graph.store.known(variable).reshape(variable.shape).copy()
         return Output(variable.name, variable.shape, Traits(), fixed)
     holes = None if variable.holes is None else variable.holes.reshape(variable.shape)
-    traits = Traits(monitors.is_discrete(graph, variable), monitors.is_sampled(graph, variable), holes)
+    traits = Traits(
+        monitors.is_discrete(graph, variable), monitors.is_sampled(graph, variable), holes
+    )
     return Output(variable.name, variable.shape, traits)

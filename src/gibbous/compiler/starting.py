@@ -33,7 +33,9 @@ class Starter:
     @cached_property
     def _code(self) -> jit.Compiled:
         module, graph = ChainModule(self.faults), self.graph
-        jit.entry_point(module, "start", [jit.FLOAT], lambda spread: passes.emit_start(graph, spread))
+        jit.entry_point(
+            module, "start", [jit.FLOAT], lambda spread: passes.emit_start(graph, spread)
+        )
         jit.entry_point(module, "densities", [], lambda: passes.emit_densities(graph))
         return jit.Compiled(module, hot=False)
 
@@ -75,8 +77,12 @@ class Starter:
             error = node_error(graph, draw, row, state.values, context)
             if not draw.reads:
                 return error
-            return GibbousError(f"{error}\nIf the model and data are right, give initial values that fit them.")
-        return state.fault(self.faults, context) or GibbousError(f"the log density overflows{context}")
+            return GibbousError(
+                f"{error}\nIf the model and data are right, give initial values that fit them."
+            )
+        return state.fault(self.faults, context) or GibbousError(
+            f"the log density overflows{context}"
+        )
 
     def _enter(self, name: str, values: Floats, given: Floats) -> None:
         graph = self.graph
@@ -111,7 +117,9 @@ class Starter:
             # JAGS lists plain copies of parameters among the values that it writes.
             source = relation.arguments[0]
             if isinstance(source, Read) and source.plain:
-                sources = np.broadcast_to(source.base, relation.count)[graph.owners.row_of[addresses]]
+                sources = np.broadcast_to(source.base, relation.count)[
+                    graph.owners.row_of[addresses]
+                ]
                 given[sources] = np.where(np.isnan(given[sources]), values, given[sources])
                 return
         if not isinstance(relation, Draw):

@@ -27,10 +27,20 @@ class State:
         self.generator, self.spare = (np.random.SFC64(stream) for stream in seed.spawn(2))
 
     def run(
-        self, code: jit.Compiled, name: str, *arguments: float, output: Floats | None = None, spare: bool = False
+        self,
+        code: jit.Compiled,
+        name: str,
+        *arguments: float,
+        output: Floats | None = None,
+        spare: bool = False,
     ) -> None:
         arrays = {
-            **{"values": self.values, "tuning": self.tuning, "slots": self.slots, "status": self.status},
+            **{
+                "values": self.values,
+                "tuning": self.tuning,
+                "slots": self.slots,
+                "status": self.status,
+            },
             "generator": (self.spare if spare else self.generator).ctypes.bit_generator.value,
             "sweep_generator": self.generator.ctypes.bit_generator.value,
             "output": 0 if output is None else output,

@@ -20,7 +20,9 @@ def tuning_starts(assignments: Sequence[Assignment]) -> list[int]:
     return [SHARED_TUNING + int(start) for start in offsets(np.array(sizes, np.int64))]
 
 
-def compile_sweep(assignments: Sequence[Assignment], scan: str, faults: list[Fault]) -> jit.Compiled:
+def compile_sweep(
+    assignments: Sequence[Assignment], scan: str, faults: list[Fault]
+) -> jit.Compiled:
     counts = [len(assignment.footprint.rows) for assignment in assignments]
     routines = [
         _routine(assignment, start)
@@ -39,7 +41,9 @@ def compile_sweep(assignments: Sequence[Assignment], scan: str, faults: list[Fau
     def at_random() -> None:
         with jit.loop(0, sum(counts)):
             pick = random.below(sum(counts))
-            for routine, start, count in zip(routines, offsets(np.array(counts)), counts, strict=False):
+            for routine, start, count in zip(
+                routines, offsets(np.array(counts)), counts, strict=False
+            ):
                 with jit.when((pick >= start) & (pick < start + count)):
                     routine(pick - start, 1, 1)
 

@@ -89,7 +89,9 @@ class Multinomial(ArrayDistribution):
         if varies(x, size):
             counted = jit.every(x.length, lambda k: (x[k] >= 0) & ops.is_whole(x[k]))
             result += _require(counted & (jit.total(x.length, lambda k: x[k]) == size))
-            result += ops.log_factorial(size) - jit.total(x.length, lambda k: ops.log_factorial(x[k]))
+            result += ops.log_factorial(size) - jit.total(
+                x.length, lambda k: ops.log_factorial(x[k])
+            )
         return result
 
     def draw(self, weights: Array, size: Value) -> Buffer:
@@ -147,7 +149,9 @@ class Dirichlet(ArrayDistribution):
     def draw(self, alpha: Array) -> Buffer:
         result, smallest = Buffer(alpha.shape, alpha.capacity), Cell(math.inf)
         with jit.loop(0, alpha.length) as k:
-            smallest.set(jit.where(alpha[k] > 0, jit.at_most(smallest.get(), alpha[k]), smallest.get()))
+            smallest.set(
+                jit.where(alpha[k] > 0, jit.at_most(smallest.get(), alpha[k]), smallest.get())
+            )
         with jit.when(smallest.get() >= 0.1):
             result.fill(lambda k: jit.where(alpha[k] == 0, 0.0, random.gamma(alpha[k])))
         with jit.when(smallest.get() < 0.1):  # the gamma draws could all underflow
@@ -175,7 +179,9 @@ class Dirichlet(ArrayDistribution):
 
 def _normalised(weights: Buffer, alpha: Array) -> Buffer:
     total = weight_total(weights)
-    return weights.fill(lambda k: jit.at_least(weights[k] / total, jit.where(alpha[k] > 0, TINY, 0.0)))
+    return weights.fill(
+        lambda k: jit.at_least(weights[k] / total, jit.where(alpha[k] > 0, TINY, 0.0))
+    )
 
 
 class Interval(ArrayDistribution):

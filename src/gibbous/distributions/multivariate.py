@@ -60,7 +60,9 @@ class MultivariateStudent(ArrayDistribution):
     shape = "n"
     _normal = MultivariateNormal()
 
-    def log_density(self, varies: Varies, x: Array, mean: Array, precision: Array, df: Value) -> Number:
+    def log_density(
+        self, varies: Varies, x: Array, mean: Array, precision: Array, df: Value
+    ) -> Number:
         half_total = (df + x.length) / 2
         result = -half_total * ops.log1p(_distance(x, mean, precision) / df)
         if varies(precision):
@@ -75,7 +77,9 @@ class MultivariateStudent(ArrayDistribution):
         scale = ops.sqrt(df / 2 / ops.maximum(random.gamma(df / 2), TINY))
         return noise.fill(lambda i: mean[i] + scale * noise[i])
 
-    def start(self, jitter: Callable[[], Value], mean: Array, precision: Array, df: Value) -> Buffer:
+    def start(
+        self, jitter: Callable[[], Value], mean: Array, precision: Array, df: Value
+    ) -> Buffer:
         return self._normal.start(jitter, mean, precision)
 
     def problem(self, x: Floats | None, mean: Floats, precision: Floats, df: Floats) -> str:

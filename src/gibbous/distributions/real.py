@@ -38,7 +38,9 @@ class LocationScale(Invertible):
     def centre_and_spread(self, location: Number, tau: Number, *_: Number) -> tuple[Number, Number]:
         return location, 1 / self.rate(tau)
 
-    def log_tail(self, x: Number, location: Number, tau: Number, *extra: Number, upper: bool) -> Number:
+    def log_tail(
+        self, x: Number, location: Number, tau: Number, *extra: Number, upper: bool
+    ) -> Number:
         z = (x - location) * self.rate(tau)
         return self.standard_log_cdf(-z if upper else z, *extra)
 

@@ -44,13 +44,17 @@ def log_mass(
     return ops.where(high, between(lower, upper, True), between(upper, lower, False))
 
 
-def draw_between(law: Truncatable, parameters: Sequence[Value], lower: Value, upper: Value) -> Value:
+def draw_between(
+    law: Truncatable, parameters: Sequence[Value], lower: Value, upper: Value
+) -> Value:
     """An exact draw, or NaN if the interval's probability is too small to represent.
 
     An ordinary draw is kept if it lands inside. Otherwise the nearer tail is inverted.
     """
     result = Cell(law.draw(*parameters))
-    with jit.when(~((result.get() >= lower) & (result.get() <= upper) & ops.is_finite(result.get()))):
+    with jit.when(
+        ~((result.get() >= lower) & (result.get() <= upper) & ops.is_finite(result.get()))
+    ):
         below = _just_below(law, lower)
         high = log_tail(law, below, parameters, upper=False) > math.log(0.5)
         share = 1 - random.uniform()
@@ -69,7 +73,12 @@ def draw_between(law: Truncatable, parameters: Sequence[Value], lower: Value, up
 
 
 def _search(
-    law: Truncatable, parameters: Sequence[Value], log_p: Value, side: bool, below: Value, top: Value
+    law: Truncatable,
+    parameters: Sequence[Value],
+    log_p: Value,
+    side: bool,
+    below: Value,
+    top: Value,
 ) -> Value:
     """The least count in (below, top] that the tail probability has reached."""
     low, high, stride = Cell(jit.at_least(below, -1.0)), Cell(ops.floor(top)), Cell(1.0)

@@ -30,7 +30,9 @@ class ChainModule(jit.Module):
     """Code that works on one chain. Modules that call one another share their `faults`."""
 
     def __init__(self, faults: list[Fault]) -> None:
-        super().__init__(["values", "tuning", "slots", "status", "output", "generator", "sweep_generator"])
+        super().__init__(
+            ["values", "tuning", "slots", "status", "output", "generator", "sweep_generator"]
+        )
         self.faults = faults
         self.columns: dict[tuple[int, ...], Any] = {}
 

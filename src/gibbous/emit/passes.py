@@ -36,7 +36,11 @@ def emit_densities(graph: Graph) -> None:
     def record(site: Site) -> None:
         OUTPUT[graph.nodes_of(site.relation).start + site.cursor.row()] = site.log_density()
 
-    _each_node(graph, graph.active & graph.marking(r for r in graph.relations if isinstance(r, Draw)), record)
+    _each_node(
+        graph,
+        graph.active & graph.marking(r for r in graph.relations if isinstance(r, Draw)),
+        record,
+    )
 
 
 def emit_simulation(graph: Graph, nodes: Bools) -> None:

@@ -48,7 +48,9 @@ def read_values(given: Any, what: str) -> dict[str, Floats]:
 def _as_floats(value: Any, label: str) -> Floats:
     try:
         if hasattr(value, "isna"):
-            value = value.to_numpy(na_value=np.nan, dtype=object if value.isna().any(axis=None) else None)
+            value = value.to_numpy(
+                na_value=np.nan, dtype=object if value.isna().any(axis=None) else None
+            )
         array = np.ma.asarray(value)
         if array.dtype.kind not in "biufO":
             raise TypeError

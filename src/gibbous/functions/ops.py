@@ -42,12 +42,16 @@ class Op:
             if isinstance(argument, Symbolic):
                 return argument.apply(self, arguments)
         if any(isinstance(argument, Value) for argument in arguments):
-            return self.staged(*(a if isinstance(a, Value) else jit.stage(a, FLOAT) for a in arguments))
+            return self.staged(
+                *(a if isinstance(a, Value) else jit.stage(a, FLOAT) for a in arguments)
+            )
         return float(self.compute(*arguments))
 
     def compute(self, *arrays: Any) -> Any:
         with np.errstate(all="ignore"):
-            return np.asarray(self.on_arrays(*(np.asarray(a, np.float64) for a in arrays)), np.float64)
+            return np.asarray(
+                self.on_arrays(*(np.asarray(a, np.float64) for a in arrays)), np.float64
+            )
 
 
 def _logical(name: str, on_arrays: Callable[..., Any], staged: Callable[..., Value]) -> Op:
@@ -84,8 +88,12 @@ absolute = Op("abs", np.abs, abs, values=(0, math.inf))
 sqrt = _intrinsic("sqrt", np.sqrt, cost=6, values=(0, math.inf))
 floor = _intrinsic("floor", np.floor)
 trunc = _intrinsic("trunc", np.trunc)
-minimum = Op("min", np.minimum, lambda a, b: jit.where(b == b, jit.at_most(a, b), b), increasing=True)
-maximum = Op("max", np.maximum, lambda a, b: jit.where(b == b, jit.at_least(a, b), b), increasing=True)
+minimum = Op(
+    "min", np.minimum, lambda a, b: jit.where(b == b, jit.at_most(a, b), b), increasing=True
+)
+maximum = Op(
+    "max", np.maximum, lambda a, b: jit.where(b == b, jit.at_least(a, b), b), increasing=True
+)
 where = Op("ifelse", lambda c, a, b: np.where(c != 0, a, b), jit.where)
 
 less = _logical("<", np.less, operator.lt)

@@ -97,7 +97,9 @@ class Graph:
             bounds = np.concatenate([[0], changes, [count]]).astype(np.int32)
             runs = np.atleast_1d(sources)[bounds[:-1]]
             real = runs != NOBODY
-            pieces.append((runs[real], bounds[:-1][real] + first_target, np.diff(bounds)[real], bit))
+            pieces.append(
+                (runs[real], bounds[:-1][real] + first_target, np.diff(bounds)[real], bit)
+            )
 
         for relation in self.relations:
             start = self.nodes_of(relation).start

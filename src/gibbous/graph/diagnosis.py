@@ -117,7 +117,9 @@ def _addresses(read: Read, row: int, values: Floats) -> Column:
     return np.empty(0) if one.picks else one.cells(1)[1]
 
 
-def index_error(relation: Relation, row: int, read: Read, index: float, context: str) -> GibbousError:
+def index_error(
+    relation: Relation, row: int, read: Read, index: float, context: str
+) -> GibbousError:
     """An index that depends on unknowns went wrong while sampling."""
     assert read.label
     text, when = phrase(read.label.expression).text, relation.origin.when(row)

@@ -53,7 +53,9 @@ class Neighbourhood:
         box, corner = corners.take(first).cells(len(first))
         boxes = Read(corner, read.take(first[box]).axes)
         box, addresses = boxes.cells(len(corner))
-        member = np.isin(self.graph.nodes_at(addresses), self.graph.nodes_of(self.draw).start + self.rows)
+        member = np.isin(
+            self.graph.nodes_at(addresses), self.graph.nodes_of(self.draw).start + self.rows
+        )
         if len(boxes.axes) != len(own.axes):
             return False
         boxes = boxes.take(box[member])
@@ -166,7 +168,10 @@ class Reach:
         near = Neighbourhood(self.graph, self.draw, rows, touches)
         stored = [f.part(self.exact) for f in kept if not isinstance(f.relation, Draw)]
         children = [
-            step for f in kept if isinstance(f.relation, Draw) for step in self._child_steps(f, near)
+            step
+            for f in kept
+            if isinstance(f.relation, Draw)
+            for step in self._child_steps(f, near)
         ]
         stored_steps = in_order(self.graph, stored, len(rows))
         return Footprint(self.graph, self.draw, rows, touches, stored_steps, children)

@@ -73,7 +73,11 @@ class Forms:
             changed = False
             for touch in near.stored:
                 relation, before = touch.relation, self._stored.get(touch.relation)
-                form = self.of(touch, relation.arguments[0]) if isinstance(relation, Formula) else OTHER
+                form = (
+                    self.of(touch, relation.arguments[0])
+                    if isinstance(relation, Formula)
+                    else OTHER
+                )
                 merged = _either(before, form) if before and form else before or form
                 if merged and merged != before:
                     self._stored[relation], changed = merged, True

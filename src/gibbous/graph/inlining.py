@@ -63,7 +63,7 @@ class _Inliner:
     def finish(self, relation: Relation, inlinable: bool) -> None:
         for variant in self.split(relation):
             count = variant.count
-            result = variant.rewritten(rewriter(lambda read: self.substitute(read, count)))  # noqa: B023
+            result = variant.rewritten(rewriter(lambda read: self.substitute(read, count)))
             small = sum(1 for _ in walk(result.inputs)) <= LARGEST_TERM
             if inlinable and small and isinstance(result, Formula) and not result.partial_sum:
                 self.costs[len(self.owners.relations)] = cost_of(result.inputs)

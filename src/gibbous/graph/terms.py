@@ -316,7 +316,9 @@ def _power(base: Term, exponent: Term) -> Number:
     if k in (0, 0.5, 1):
         return 1.0 if k == 0 else base if k == 1 else ops.sqrt(base)
     if k in (2, 3, 4):
-        return ops.square(base) * ops.power(base, exponent - 2) if k < 4 else ops.square(base * base)
+        return (
+            ops.square(base) * ops.power(base, exponent - 2) if k < 4 else ops.square(base * base)
+        )
     if k is None and base.facts.low >= 0:
         return ops.exp(ops.times(exponent, ops.log(base)))
     return None
@@ -331,7 +333,9 @@ def _log(x: Term) -> Number:
         return ops.log_normal_cdf(*inner)
     factors = _inside(x, ops.multiply, ops.times)
     # Worth it only if neither logarithm is left to compute.
-    if factors and all(f.facts.low >= 0 and (isinstance(f, Known) or _inside(f, ops.exp)) for f in factors):
+    if factors and all(
+        f.facts.low >= 0 and (isinstance(f, Known) or _inside(f, ops.exp)) for f in factors
+    ):
         a, b = factors
         known = a if isinstance(a, Known) else b
         if not isinstance(known, Known) or known.facts.finite:

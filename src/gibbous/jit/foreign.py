@@ -65,7 +65,9 @@ def _sampler_symbol(name: str) -> str:
     return f"numpy.{name}"
 
 
-def sampler(name: str, generator: Pointer, *operands: Operand | Pointer, kind: str = FLOAT) -> Value:
+def sampler(
+    name: str, generator: Pointer, *operands: Operand | Pointer, kind: str = FLOAT
+) -> Value:
     """A draw by NumPy's C function ``random_<name>``. Its arguments must be valid."""
     arguments = [
         f"ptr {x.address()}" if isinstance(x, Pointer) else str(stage(x))

@@ -80,7 +80,9 @@ def pure(formula: Callable[[Value], Value]) -> Callable[[Operand], Value]:
         name = f"{formula.__name__}.{x.lanes}"
         if name not in module.definitions:
             attributes = "memory(none) willreturn speculatable" + " alwaysinline" * (x.lanes > 1)
-            _define(module, name, [], [Value("%x", FLOAT, x.lanes)], formula, ("internal", attributes))
+            _define(
+                module, name, [], [Value("%x", FLOAT, x.lanes)], formula, ("internal", attributes)
+            )
         return Value(compute(f"call {x.type} @{name}({x})"), FLOAT, x.lanes)
 
     return call

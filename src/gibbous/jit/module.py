@@ -105,5 +105,3 @@ def declare(name: str, result: str, arguments: Sequence[str], attributes: str = 
     body().module.declarations[name] = (
         f"declare {result} @{name}({', '.join(arguments)}) nounwind {attributes}"
     )
-
-

@@ -17,7 +17,7 @@ from gibbous.functions.array import ARRAY_FUNCTIONS, ArrayFunction
 from gibbous.functions.ops import Op
 from gibbous.functions.scalar import SCALAR_FUNCTIONS, ScalarFunction
 from gibbous.graph.relations import ArrayCall
-from gibbous.graph.terms import Known, Read, Term, as_term, at_rows, columns_in, numbers_at
+from gibbous.graph.terms import Known, Read, Term, as_term, columns_in, numbers_at
 from gibbous.lowering import reductions
 from gibbous.lowering.scope import (
     Lowered,
@@ -88,7 +88,9 @@ def conform(
                 written.span,
                 "" if letters else "Distributions are not vectorised: use a loop and a subscript.",
             )
-        wanted = tuple(extents.setdefault(*pair) for pair in zip(letters, tensor.shape, strict=True))
+        wanted = tuple(
+            extents.setdefault(*pair) for pair in zip(letters, tensor.shape, strict=True)
+        )
         if (row := first_difference(wanted, tensor.shape)) is not None:
             problem = f"{what} must be {describe(wanted, row)}, not {describe(tensor.shape, row)}"
             scope.fail(problem, written.span, instance=row)
@@ -151,7 +153,9 @@ def _fold(scope: Scope, call: Call, relation: ArrayCall) -> bool:
         return False
     for row in range(relation.count):
         try:
-            result = relation.function.on_arrays(*(numbers_at(t, row, values) for t in relation.inputs))
+            result = relation.function.on_arrays(
+                *(numbers_at(t, row, values) for t in relation.inputs)
+            )
         except ValueError as error:
             problem = f"{phrase(call).text} is undefined{relation.origin.when(row)}: {error}"
             scope.fail(problem, call.span)

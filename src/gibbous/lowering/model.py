@@ -53,7 +53,9 @@ def _prepare(program: Program, data: Mapping[str, Floats]) -> dict[str, Floats]:
         Graph(block.relations, block.store)  # reports a cycle
         span = block.relations[0].origin.statement.span
         raise GibbousError("this cannot be computed from the data: is an index out of range?", span)
-    results = {v.name: block.store.known(v).reshape(v.shape) for v in block.store.variables.values()}
+    results = {
+        v.name: block.store.known(v).reshape(v.shape) for v in block.store.variables.values()
+    }
     return {**data, **results}
 
 
@@ -128,7 +130,9 @@ class _Lowering:
         if found and name not in self.data:
             shape = self.declared_shape(name) or _implied_shape(found)
             if math.prod(shape) > limits.ELEMENTS:
-                problem = f"{name} is {describe(shape)}, past the limit of {limits.ELEMENTS:,} elements"
+                problem = (
+                    f"{name} is {describe(shape)}, past the limit of {limits.ELEMENTS:,} elements"
+                )
                 raise GibbousError(problem, found[0].target.span)
             self.store.variables[name] = Variable(name, shape)
         self.declaring.pop()

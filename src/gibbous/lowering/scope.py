@@ -131,7 +131,9 @@ class Scope:
     def store(self) -> Store:
         return self.workshop.store
 
-    def fail(self, problem: str, span: Span, fix: str = "", instance: int | None = None) -> NoReturn:
+    def fail(
+        self, problem: str, span: Span, fix: str = "", instance: int | None = None
+    ) -> NoReturn:
         when = "" if instance is None else self.origin.when(instance)
         raise GibbousError(problem + when, span, fix)
 

@@ -51,7 +51,9 @@ class Definition:
         self.scope, self.statement = scope, scope.origin.statement
         self.target = self.statement.target
         if self.target.name in scope.origin.counters:
-            scope.fail(f"{self.target.name} is a loop counter, and cannot be defined", self.target.span)
+            scope.fail(
+                f"{self.target.name} is a loop counter, and cannot be defined", self.target.span
+            )
 
     @cached_property
     def runs(self) -> list[Run | None]:
@@ -88,7 +90,9 @@ class Definition:
         shape = subscripts.check_rank(self.scope, self.target, variable.shape)
         offset, axes = whole(0), []
         for axis, extent in enumerate(shape):
-            run = (self.runs[axis] if self.runs else None) or subscripts.run(whole(1), whole(extent))
+            run = (self.runs[axis] if self.runs else None) or subscripts.run(
+                whole(1), whole(extent)
+            )
             subscripts.check_run(self.scope, self.target, shape, axis, run)
             stride = math.prod(shape[axis + 1 :])
             offset = whole(offset + (run.start - 1) * stride)
@@ -137,7 +141,9 @@ class Definition:
             rows, addresses = target.cells(scope.count)
             if len(rows):
                 position = scope.unroll(self._value.size, scope.count)[1]
-                scope.assign(addresses, self._value.flat_at(rows, position, last_fastest=True), rows)
+                scope.assign(
+                    addresses, self._value.flat_at(rows, position, last_fastest=True), rows
+                )
 
     def _lower_draw(self, target: Read) -> None:
         scope, (law, arguments, shape) = self.scope, self._law
@@ -149,7 +155,9 @@ class Definition:
         latent[rows[missing]] = True
         if (partial := latent[rows] & ~missing).any():
             row = int(rows[np.argmax(partial)])
-            absent = ", ".join(scope.store.label(int(a)) for a in addresses[missing & (rows == row)][:5])
+            absent = ", ".join(
+                scope.store.label(int(a)) for a in addresses[missing & (rows == row)][:5]
+            )
             scope.fail(
                 f"{phrase(self.target).text} is partly observed: the data lack {absent}",
                 self.target.span,
@@ -164,7 +172,9 @@ class Definition:
         unseen = np.flatnonzero(latent)
         sizes = [spread(extent, scope.count)[unseen] for extent in shape if extent.ndim]
         first, kind = distinct(sizes, len(unseen))
-        scope.workshop.relations.extend(everything.take(unseen[kind == k]) for k in range(len(first)))
+        scope.workshop.relations.extend(
+            everything.take(unseen[kind == k]) for k in range(len(first))
+        )
 
     def _bounds(self) -> tuple[Term | None, Term | None]:
         bounds, (law, arguments, _) = self.statement.bounds, self._law
@@ -179,5 +189,7 @@ class Definition:
                 bounds.span,
                 "Write T(,) for a truncated distribution, or use dinterval for censored data.",
             )
-        low, high = (b and lower_scalar(self.scope, b, "a bound") for b in (bounds.lower, bounds.upper))
+        low, high = (
+            b and lower_scalar(self.scope, b, "a bound") for b in (bounds.lower, bounds.upper)
+        )
         return low, high

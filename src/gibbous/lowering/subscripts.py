@@ -125,7 +125,9 @@ def check_range(
     )
 
 
-def check_run(scope: Scope, reference: Reference, shape: tuple[int, ...], axis: int, part: Run) -> None:
+def check_run(
+    scope: Scope, reference: Reference, shape: tuple[int, ...], axis: int, part: Run
+) -> None:
     length = part.shape[0]
     for end in (part.start, part.start + length - 1):
         check_range(scope, reference, shape, axis, np.where(length > 0, end, 1))

@@ -36,7 +36,9 @@ def applied(name: str, arguments: Sequence[Phrase]) -> Phrase:
         return Phrase(("!" if name == "!" else "-") + arguments[0].within(binding), binding)
     left = arguments[0].within(binding + (name == "^"))
     right = arguments[1].within(binding + (name not in "+*"))
-    return Phrase(f"{left}{name}{right}" if name in _UNSPACED else f"{left} {name} {right}", binding)
+    return Phrase(
+        f"{left}{name}{right}" if name in _UNSPACED else f"{left} {name} {right}", binding
+    )
 
 
 def phrase(expression: Expression, counters: Collection[str] = ()) -> Phrase:

@@ -132,7 +132,9 @@ def _mixing_concerns(labels: Sequence[str], draws: Floats, scalars: int) -> Iter
     r_hat_limit = np.maximum(WANTED_R_HAT, np.sqrt(1 + excess / np.fmax(ess, WANTED_ESS)))
     ess_limit = WANTED_ESS * math.exp(-ESS_NOISE * math.sqrt(2 * math.log(scalars)))
     unexamined = scalars > len(labels)
-    high = [f"{labels[k]} ({r_hat[k]:.3g})" for k in np.argsort(-r_hat) if r_hat[k] > r_hat_limit[k]]
+    high = [
+        f"{labels[k]} ({r_hat[k]:.3g})" for k in np.argsort(-r_hat) if r_hat[k] > r_hat_limit[k]
+    ]
     low = [f"{labels[k]} ({ess[k]:.0f})" for k in np.argsort(ess) if ess[k] < ess_limit]
     if high:
         yield (

@@ -98,4 +98,6 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
     from gibbous.results import netcdf
 
     variables, settings = netcdf.read(path)
-    return Fit({v.name: v.draws for v in variables}, {v.name: v.traits for v in variables}, settings)
+    return Fit(
+        {v.name: v.draws for v in variables}, {v.name: v.traits for v in variables}, settings
+    )

@@ -31,7 +31,9 @@ def to_datatree(variables: Sequence[Scalars], settings: Mapping[str, Any]) -> xr
             key += "_"
         attributes = {"name": variable.name, "discrete": int(variable.traits.discrete)}
         posterior[key] = (dimensions, variable.draws, attributes)
-        for axis, (dimension, extent) in enumerate(zip(dimensions, variable.draws.shape, strict=True)):
+        for axis, (dimension, extent) in enumerate(
+            zip(dimensions, variable.draws.shape, strict=True)
+        ):
             coordinates[dimension] = np.arange(extent) + (axis >= 2)
         for kind in _MASKS:
             if (mask := getattr(variable.traits, kind)) is not None:
@@ -60,13 +62,17 @@ def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any]]:
         with xr.open_datatree(Path(path), engine="h5netcdf") as opened:
             tree = opened.load()
     except (OSError, ValueError, KeyError) as error:
-        reason = "it is not a whole netCDF file" if Path(path).is_file() else "there is no such file"
+        reason = (
+            "it is not a whole netCDF file" if Path(path).is_file() else "there is no such file"
+        )
         raise GibbousError(f"cannot read {path}: {reason}") from error
     written = tree.attrs.get("gibbous_format")
     if written is None:
         raise GibbousError(f"{path} is not a fit that Gibbous saved")
     if written > FORMAT:
-        raise GibbousError(f"{path} was saved by a later Gibbous", fix="Upgrade Gibbous to open it.")
+        raise GibbousError(
+            f"{path} was saved by a later Gibbous", fix="Upgrade Gibbous to open it."
+        )
 
     def mask(kind: str, key: Any) -> Any:
         group = tree.children.get(f"gibbous_{kind}")

@@ -47,7 +47,9 @@ class Kernel(Protocol):
     @property
     def outputs(self) -> Sequence[Output]: ...
 
-    def start(self, number: int, seed: np.random.SeedSequence, inits: Mapping[str, Floats]) -> Chain:
+    def start(
+        self, number: int, seed: np.random.SeedSequence, inits: Mapping[str, Floats]
+    ) -> Chain:
         """Chains are numbered from 1."""
 
 

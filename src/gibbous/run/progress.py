@@ -27,12 +27,16 @@ def progress_display(
         TextColumn("{task.fields[phase]:8}"),
         TimeRemainingColumn(elapsed_when_finished=True),
     )
-    names = [f"chain {n + 1}" for n in range(chains)] if chains <= MOST_BARS else [f"{chains} chains"]
+    names = (
+        [f"chain {n + 1}" for n in range(chains)] if chains <= MOST_BARS else [f"{chains} chains"]
+    )
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
         bars = [display.add_task(name, total=schedule.sweeps, phase="waiting") for name in names]
 
         def report(done: Sequence[int]) -> None:
-            for bar, sweeps in zip(bars, done if chains <= MOST_BARS else [sum(done) // chains], strict=True):
+            for bar, sweeps in zip(
+                bars, done if chains <= MOST_BARS else [sum(done) // chains], strict=True
+            ):
                 display.update(bar, completed=sweeps, phase=_phase(sweeps, schedule))
 
         yield report

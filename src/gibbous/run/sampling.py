@@ -59,7 +59,9 @@ def sample(
     if not isinstance(model, Model):
         raise GibbousError(f"sample needs a model, as from load_model, not {type(model).__name__}")
     chains = _count("chains", chains, 1, MOST_CHAINS)
-    schedule = Schedule(_count("burn_in", burn_in, 0), _count("draws", draws, 1), _count("thin", thin, 1))
+    schedule = Schedule(
+        _count("burn_in", burn_in, 0), _count("draws", draws, 1), _count("thin", thin, 1)
+    )
     _count("the number of sweeps", schedule.sweeps, 1)
     jobs = _cores() if jobs is None else _count("jobs", jobs, 1)
     if scan not in SCANS:
@@ -85,7 +87,9 @@ def sample(
 
 def _count(name: str, value: Any, least: int, most: int = MOST_SWEEPS) -> int:
     try:
-        count = operator.index(int(value) if isinstance(value, float) and value.is_integer() else value)
+        count = operator.index(
+            int(value) if isinstance(value, float) and value.is_integer() else value
+        )
     except TypeError:
         raise GibbousError(f"{name} must be a whole number, not {value!r}") from None
     if not least <= count <= most:
@@ -101,7 +105,11 @@ def _cores() -> int:
 def _monitors(model: Model, monitor: Any, draws: int) -> tuple[list[str], list[str]]:
     """The names to keep, and a note if the budget left any out."""
     if monitor is not None:
-        names = list(monitor) if isinstance(monitor, Iterable) and not isinstance(monitor, str) else [monitor]
+        names = (
+            list(monitor)
+            if isinstance(monitor, Iterable) and not isinstance(monitor, str)
+            else [monitor]
+        )
         if not all(isinstance(name, str) for name in names):
             raise GibbousError("monitor must be a list of variable names")
         return list(dict.fromkeys(names)), []

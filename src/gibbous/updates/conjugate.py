@@ -124,7 +124,10 @@ def links(near: Neighbourhood, positions: Mapping[str, int]) -> list[Link] | Dec
 
 
 def accumulate(
-    member: Member, at: float, start: Iterable[Number], share: Callable[[TrialSite], Iterable[Number]]
+    member: Member,
+    at: float,
+    start: Iterable[Number],
+    share: Callable[[TrialSite], Iterable[Number]],
 ) -> list[Value]:
     """Add up the children's shares of some statistics, with a scalar member put at a value."""
     totals = [Cell(jit.stage(first, jit.FLOAT)) for first in start]

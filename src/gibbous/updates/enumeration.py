@@ -46,7 +46,9 @@ class Enumeration(Update):
         batches = 1 if capacity <= lanes else (count + lanes - 1) // lanes
         heights, peak = jit.scratch(-(-capacity // lanes), lanes=lanes), Cell(-math.inf, lanes)
         with jit.loop(0, batches) as batch:
-            offsets = jit.at_most(batch * lanes + jit.pack([float(k) for k in range(lanes)]), count - 1)
+            offsets = jit.at_most(
+                batch * lanes + jit.pack([float(k) for k in range(lanes)]), count - 1
+            )
             heights[batch] = height = log_conditional(member, first + offsets)
             peak.set(jit.at_least(peak.get(), height))
         top = peak.get().lane(0)
@@ -59,4 +61,6 @@ class Enumeration(Update):
         member.assign_if_finite(jit.where(top > -math.inf, chosen, math.nan))
 
     def describe(self, footprint: Footprint) -> list[str]:
-        return [f"each of its {_value_count(footprint):.0f} values is weighed, and one is drawn exactly"]
+        return [
+            f"each of its {_value_count(footprint):.0f} values is weighed, and one is drawn exactly"
+        ]

@@ -55,7 +55,9 @@ class ConjugateMultivariateNormal(Conjugate):
                 return child.slope(child.draw.arguments[0], direction)  # type: ignore[no-any-return]
 
             with jit.loop(0, mean.length) as i:
-                row = y.vector(lambda k: jit.total(y.length, lambda n: weights[k, n] * slopes(i)[n]))
+                row = y.vector(
+                    lambda k: jit.total(y.length, lambda n: weights[k, n] * slopes(i)[n])
+                )
                 shift[i] += jit.total(y.length, lambda k: row[k] * (y[k] - centre[k]))
                 with jit.loop(0, mean.length) as j:
                     precision[i, j] += jit.total(y.length, lambda k: row[k] * slopes(j)[k])

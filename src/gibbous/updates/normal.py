@@ -63,7 +63,9 @@ def _share_in_words(child: words.Wording) -> tuple[Number, Number]:
     mean, precision = child.draw.arguments
     slope = words.Words(f"slope({words.written(mean).text})")
     weights = f"t({words.say(slope)}) %*% {words.say(child[precision])} %*% "
-    return words.Words(weights + words.say(slope)), words.Words(f"{weights}({words.say(residual(child))})")
+    return words.Words(weights + words.say(slope)), words.Words(
+        f"{weights}({words.say(residual(child))})"
+    )
 
 
 @dataclass(frozen=True)

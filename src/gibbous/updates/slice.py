@@ -72,12 +72,18 @@ class PathSlice(Update):
             point, log_jacobian = self.path(moved.current(), direction, u, *chance)
             return (log_conditional(moved, point) + log_jacobian).widen(lanes)
 
-        with jit.loop(0, group.size) as direction, jit.when(self.applies(member.current(), direction)):
+        with (
+            jit.loop(0, group.size) as direction,
+            jit.when(self.applies(member.current(), direction)),
+        ):
             place = group.tuning_start + member.number * group.size + direction
             width = jit.at_least(TUNING[place], self.widths[0])
             chance = self.chance(member.current(), direction)
             move = slice_step(
-                lambda u: density(member.number, direction, u, *chance), width, lanes, TUNING[STEPPING_OUT]
+                lambda u: density(member.number, direction, u, *chance),
+                width,
+                lanes,
+                TUNING[STEPPING_OUT],
             )
             with jit.when(move != 0):
                 member.assign(self.path(member.current(), direction, move, *chance)[0])

@@ -32,7 +32,10 @@ def slice_step(
         level.set(log_density(jit.stage(0.0).widen(lanes)).lane(0) - drop)
         have_level.set(True)
         leftward = random.below(MOST_STEPS)
-        for end, step, allowed in ((left, -width, leftward), (right, width, MOST_STEPS - 1 - leftward)):
+        for end, step, allowed in (
+            (left, -width, leftward),
+            (right, width, MOST_STEPS - 1 - leftward),
+        ):
             remaining = Cell(allowed)
             with jit.block() as leave_if, jit.loop(0, MOST_STEPS):
                 heights = log_density(end.get() + step * jit.pack([float(k) for k in range(lanes)]))

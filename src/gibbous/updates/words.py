@@ -114,7 +114,10 @@ def statistics(
     totals = list(start)
     for step in footprint.child_steps:
         touch = step.parts[0].touch
-        if len([read for read in touch.reads if footprint.is_direct(read)]) > 1 and not touch.always:
+        if (
+            len([read for read in touch.reads if footprint.is_direct(read)]) > 1
+            and not touch.always
+        ):
             # Members differ in the read by which they enter: show the first.
             touch = Touch(touch.relation, 0, touch.sometimes & -touch.sometimes)
         shares = share(Wording(footprint, touch, at))
