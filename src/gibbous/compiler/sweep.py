@@ -62,4 +62,4 @@ def _routine(assignment: Assignment, tuning_start: int) -> jit.Subroutine:
             with member.in_hand():
                 assignment.update.emit(member)
 
-    return jit.Subroutine(update_members)
+    return jit.Subroutine(update_members, inline=True)

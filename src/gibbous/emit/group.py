@@ -1,7 +1,7 @@
 """The one emitter of footprints, on which every update is built.
 
 A `Trial` asks what the children would be if a member had another value. It writes nothing to the
-chain, and it tries several values at once, one in each lane. Only `Member.assign` changes state.
+chain, and it tries several values at once, one in each lane. Only a `Member` changes the state.
 """
 
 from __future__ import annotations
@@ -39,6 +39,7 @@ class Group:
         # Values on trial are found by slot, unless there is only a scalar member's own.
         self.slotted = bool(footprint.stored_steps or footprint.shape)
         self.buckets: dict[Step, tuple[Pointer, Pointer]] = {}
+        self._memories: dict[tuple[int, int], Pointer] = {}
 
     @cached_property
     def slots(self) -> int:
@@ -49,6 +50,11 @@ class Group:
 
         steps = self.footprint.stored_steps
         return 1 + self.size + sum(s.most_turns * max(map(elements, s.parts)) for s in steps)
+
+    def trial_memory(self, stride: int, lanes: int) -> Pointer:
+        if (stride, lanes) not in self._memories:
+            self._memories[stride, lanes] = jit.shared_scratch(self.slots * stride, lanes=lanes)
+        return self._memories[stride, lanes]
 
     def sort_gated_rows(self) -> None:
         """Sort rows by the member that they now select, so that a mixture costs N + K."""
@@ -114,15 +120,25 @@ class Member:
             return
         slot = Cell(0)
 
-        def mark(address: Operand, _: Value) -> None:
+        def mark(address: Operand) -> None:
             slot.add(int(counting))
             SLOTS[address] = slot.get()
 
-        def mark_node(site: Site) -> None:
-            site.each_element(site.elements(site.relation.target, jit.stage), mark)
+        self._each_address(mark)
 
-        mark_node(self.site())
-        self.visit_stored(lambda part, cursor: mark_node(Site(part.touch.relation, cursor)))
+    def _each_address(self, action: Callable[[Operand], None]) -> None:
+        """Of the member, and of what is stored below it."""
+
+        def of_node(site: Site) -> None:
+            site.each_element(site.elements(site.relation.target, jit.stage), lambda a, _: action(a))
+
+        of_node(self.site())
+        self.visit_stored(lambda part, cursor: of_node(Site(part.touch.relation, cursor)))
+
+    def adopt(self, lane: Value, lanes: int) -> None:
+        """Make one lane of the latest trial real, without computing it again. Needs slots."""
+        tried = self.group.trial_memory(1, lanes).with_lanes(1)
+        self._each_address(lambda a: VALUES.__setitem__(a, tried[SLOTS[a] * lanes + lane]))
 
     def assign(self, value: Value | Array) -> None:
         """Give the member a new value, and recompute what is stored below it."""
@@ -164,7 +180,7 @@ class Trial:
         self.directions = member.group.size * slopes
         self.stride = 1 + self.directions
         if member.group.slotted:
-            self.memory = jit.scratch(member.group.slots * self.stride, lanes=self.lanes)
+            self.memory = member.group.trial_memory(self.stride, self.lanes)
             with jit.loop(0, self.stride) as k:
                 self.memory[k] = 0.0
             member.site().each_element(point, self._enter_own)

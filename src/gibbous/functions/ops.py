@@ -62,8 +62,8 @@ def _libm(name: str, on_arrays: Callable[..., Any], **traits: Any) -> Op:
     return Op(name, on_arrays, foreign.libm(name), CALL_COST, **traits)
 
 
-def _special(name: str, **traits: Any) -> Op:
-    return Op(name, getattr(scipy.special, name), foreign.special(name), CALL_COST, **traits)
+def _special(name: str, cost: int = CALL_COST, **traits: Any) -> Op:
+    return Op(name, getattr(scipy.special, name), foreign.special(name), cost, **traits)
 
 
 def _intrinsic(name: str, on_arrays: Callable[..., Any], **traits: Any) -> Op:
@@ -109,7 +109,7 @@ exp = Op("exp", np.exp, elementary.exp, INLINE_COST, (0, math.inf), increasing=T
 log = Op("log", np.log, elementary.log, INLINE_COST, increasing=True)
 log1p = Op("log1p", np.log1p, elementary.log1p, INLINE_COST, increasing=True)
 log_complement = Op("log1m", lambda p: np.log1p(-p), lambda p: elementary.log1p(-p), INLINE_COST)
-expm1 = _libm("expm1", np.expm1, values=(-1, math.inf), increasing=True)
+expm1 = Op("expm1", np.expm1, elementary.expm1, INLINE_COST, (-1, math.inf), increasing=True)
 logistic_excess = Op(
     "logistic.excess",
     lambda x: np.log1p(np.exp(-np.abs(x))),
@@ -129,11 +129,11 @@ icloglog = Op(
     "icloglog",
     lambda x: -np.expm1(-np.exp(x)),
     lambda x: -expm1(-elementary.exp(x)),
-    CALL_COST,
+    2 * INLINE_COST,
     (0, 1),
     increasing=True,
 )
-normal_cdf = _special("ndtr", values=(0, 1), increasing=True)
+normal_cdf = _special("ndtr", cost=2 * INLINE_COST, values=(0, 1), increasing=True)
 log_normal_cdf = _special("log_ndtr", values=(-math.inf, 0), increasing=True)
 normal_quantile = _special("ndtri", increasing=True)
 normal_quantile_of_log = _special("ndtri_exp", increasing=True)
@@ -158,6 +158,18 @@ TRIGONOMETRIC = {
 
 def log_ilogit(x: Number) -> Number:
     return minimum(x, 0.0) - logistic_excess(x)
+
+
+def log_probit_chance(x: Number) -> Number:
+    """`log_normal_cdf` for likelihoods, where only the absolute error matters.
+
+    x and -x share one quick library call. Where that underflows, Mills's series takes over.
+    """
+    distance, far = absolute(x), x < -30
+    tail, r = normal_cdf(-distance), 1 / distance
+    q = square(r)
+    series = r * (1 - q * (1 - 3 * q * (1 - 5 * q * (1 - 7 * q)))) * (2 * math.pi) ** -0.5
+    return log(where(far, series, where(x < 0, tail, 1 - tail))) - where(far, 0.5 * square(x), 0.0)
 
 
 def log_factorial(x: Number) -> Number:

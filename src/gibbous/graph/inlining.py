@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gibbous.arrays import Ints, compact, distinct, selection, spread
+from gibbous.arrays import Ints, compact, distinct, selection
 from gibbous.graph.facts import Facts, common_facts, facts_of_values
 from gibbous.graph.ordering import components
 from gibbous.graph.relations import Draw, Formula, Relation
@@ -43,14 +43,17 @@ class _Inliner:
             self.owners.add(relation)
         self.first_finished = len(relations)
         self.costs: dict[int, int] = {}  # of the formulas that may be inlined
+        self.readings = np.zeros(store.size, np.int32)  # of each element, on the way to the data
+        self.for_draw = False
 
     def run(self) -> list[Relation]:
         originals = list(self.owners.relations)
-        computed = {
-            number: {p for read in r.reads for p in self.owners.among(reachable(read, r.count))}
-            for number, r in enumerate(originals)
-            if not isinstance(r, Draw)
-        }
+        parents = [
+            {p for read in r.reads for p in self.owners.among(reachable(read, r.count))} - {NOBODY}
+            for r in originals
+        ]
+        self.count_readings(parents)
+        computed = {n: parents[n] for n, r in enumerate(originals) if not isinstance(r, Draw)}
         for component in components(computed):
             recursive = len(component) > 1 or component[0] in computed[component[0]]
             for number in component:
@@ -60,7 +63,24 @@ class _Inliner:
                 self.finish(relation, inlinable=False)
         return self.owners.relations[self.first_finished :]
 
+    def count_readings(self, parents: Sequence[set[int]]) -> None:
+        relations = self.owners.relations
+        pending = [n for n, r in enumerate(relations) if isinstance(r, Draw) and r.observed]
+        seen = set(pending)
+        while pending:
+            number = pending.pop()
+            relation = relations[number]
+            for read in relation.reads:
+                if read.plain and read.base.ndim:
+                    np.add.at(self.readings, read.base, np.int32(1))
+                else:  # what is read as a box or by a pick has to be stored in any case
+                    many = relation.count if read.plain else MANY_READERS + 1
+                    self.readings[reachable(read, relation.count)] += min(many, 1000)
+            pending += parents[number] - seen
+            seen |= parents[number]
+
     def finish(self, relation: Relation, inlinable: bool) -> None:
+        self.for_draw = isinstance(relation, Draw)
         for variant in self.split(relation):
             count = variant.count
             result = variant.rewritten(rewriter(lambda read: self.substitute(read, count)))
@@ -75,8 +95,9 @@ class _Inliner:
         worthwhile = [NOBODY]
         for number in self.owners.among(read.base):
             if number in self.costs:
-                readers = np.count_nonzero(spread(owners == number, count))
-                few = readers <= MANY_READERS * self.owners.relations[number].count
+                # A density gains more than a formula does, as log(exp(x)) and the like cancel.
+                readings = self.readings[self.owners.relations[number].target.base].mean()
+                few = readings <= (MANY_READERS if self.for_draw else MANY_READERS - 0.5)
                 if few or self.costs[number] <= CHEAP:
                     worthwhile.append(number)
         return compact(np.where(np.isin(owners, worthwhile), owners, _STORED))

@@ -170,10 +170,21 @@ class Draw(Relation):
         return [t for t in terms if not isinstance(t, Known) or np.any(t.values != 0)]
 
 
+def _is_weighted_sum(term: Apply) -> bool:
+    """Such as a count times the logarithm of a product, most of whose factors an update can drop."""
+    if term.op not in (ops.multiply, ops.times) or term.label:
+        return False
+    weight, total = term.arguments
+    return isinstance(weight, Known) and isinstance(total, Apply) and total.op is ops.add and not total.label
+
+
 def _addends(term: Number, negate: bool = False) -> Iterator[Term]:
     # A sum that the user wrote stays whole: other terms share it.
     if isinstance(term, Apply) and term.op in (ops.add, ops.subtract) and term.label is None:
         yield from _addends(term.arguments[0], negate)
         yield from _addends(term.arguments[1], negate != (term.op is ops.subtract))
+    elif isinstance(term, Apply) and _is_weighted_sum(term):
+        for addend in _addends(term.arguments[1], negate):
+            yield term.op(term.arguments[0], addend)
     else:
         yield as_term(-term if negate else term)

@@ -330,24 +330,23 @@ def _log(x: Term) -> Number:
     if inner := _inside(x, ops.ilogit):
         return ops.log_ilogit(*inner)
     if inner := _inside(x, ops.normal_cdf):
-        return ops.log_normal_cdf(*inner)
+        return ops.log_probit_chance(*inner)
     factors = _inside(x, ops.multiply, ops.times)
-    # Worth it only if neither logarithm is left to compute.
-    if factors and all(
-        f.facts.low >= 0 and (isinstance(f, Known) or _inside(f, ops.exp)) for f in factors
-    ):
-        a, b = factors
-        known = a if isinstance(a, Known) else b
-        if not isinstance(known, Known) or known.facts.finite:
-            return ops.log(a) + ops.log(b)
+    if factors and all(f.facts.low >= 0 for f in factors) and _has_exponential_factor(x):
+        return ops.log(factors[0]) + ops.log(factors[1])
     return None
+
+
+def _has_exponential_factor(term: Term) -> bool:
+    factors = _inside(term, ops.multiply, ops.times)
+    return bool(_inside(term, ops.exp)) or any(map(_has_exponential_factor, factors))
 
 
 def _log_complement(p: Term) -> Number:
     if inner := _inside(p, ops.ilogit):
         return ops.minimum(-inner[0], 0.0) - ops.logistic_excess(inner[0])
     if inner := _inside(p, ops.normal_cdf):
-        return ops.log_normal_cdf(-inner[0])
+        return ops.log_probit_chance(-inner[0])
     if inner := _inside(p, ops.icloglog):
         return -ops.exp(inner[0])
     return None
@@ -390,6 +389,7 @@ _RULES: dict[Op, Callable[..., Number]] = {
     ops.multiply: _multiply,
     ops.times: _times,
     ops.divide: lambda a, b: a if _constant(b) == 1 else None,
+    ops.absolute: lambda x: ops.absolute(*inner) if (inner := _inside(x, ops.negative)) else None,
     ops.power: _power,
     ops.log: _log,
     ops.log_complement: _log_complement,

@@ -10,6 +10,9 @@ from gibbous.jit.module import body, do
 from gibbous.jit.values import BOOL, FLOAT, INT, Operand, Value, stage
 
 
+UNROLLED_TURNS, UNROLLED_LINES = 8, 150
+
+
 def _branch(condition: Operand, if_true: str, if_false: str) -> None:
     do(f"br {stage(condition, BOOL)}, label %{if_true}, label %{if_false}")
 
@@ -44,19 +47,32 @@ def block() -> Iterator[Callable[[Operand], None]]:
 
 @contextmanager
 def loop(start: Operand, stop: Operand) -> Iterator[Value]:
-    """``for i in range(start, stop):``"""
+    """``for i in range(start, stop):``
+
+    Only a short loop with a small body may be unrolled: more would cost compile time for nothing.
+    """
     if isinstance(start, int) and isinstance(stop, int) and stop == start + 1:
         yield stage(start)
         return
     counter, top = Cell(stage(start, INT)), body().fresh()
     with when(counter.get() < stop):
         _fall_into(top)
-        index = counter.get()
+        index, written = counter.get(), len(body().lines)
         yield index
         counter.set(index + 1)
-        after = body().fresh()
-        _branch(counter.get() < stop, top, after)
-        do(f"{after}:")
+        after, more = body().fresh(), counter.get() < stop
+        lines = body().lines[written:]
+        small = len(lines) <= UNROLLED_LINES and not any(" call " in line and "@llvm" not in line for line in lines)
+        short = not isinstance(stop, int) or stop <= UNROLLED_TURNS
+        hint = "" if small and short else f", !llvm.loop {_no_unrolling()}"
+        do(f"br {more}, label %{top}, label %{after}{hint}\n{after}:")
+
+
+def _no_unrolling() -> str:
+    notes = body().module.notes
+    name = f"!{len(notes)}"
+    notes.append(f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.disable"}}}}')
+    return name
 
 
 @contextmanager

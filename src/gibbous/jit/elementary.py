@@ -31,10 +31,10 @@ def _polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
 
 
 def _split_exp(x: Value) -> tuple[Value, Value]:
-    """m and whole n such that exp(x) = m 2^n."""
+    """m and whole n such that exp(x) = (1 + m) 2^n."""
     n = (x * math.log2(math.e) + _ROUNDER) - _ROUNDER
     r = (x - n * _LN2_HIGH) - n * _LN2_LOW
-    return 1 + (r + r * r * _polynomial(r, _EXP_SERIES)), n
+    return r + r * r * _polynomial(r, _EXP_SERIES), n
 
 
 def _power_of_two(n: Value) -> Value:
@@ -49,10 +49,17 @@ def _twice_atanh(s: Value) -> Value:
 
 @pure
 def exp(x: Value) -> Value:
-    mantissa, n = _split_exp(at_most(at_least(x, -746.0), 710.0))
+    excess, n = _split_exp(at_most(at_least(x, -746.0), 710.0))
     # Scaling in two halves reaches the subnormals and infinity.
     half = (0.5 * n + _ROUNDER) - _ROUNDER
-    return mantissa * _power_of_two(half) * _power_of_two(n - half)
+    return (1 + excess) * _power_of_two(half) * _power_of_two(n - half)
+
+
+@pure
+def expm1(x: Value) -> Value:
+    excess, n = _split_exp(at_most(at_least(x, -40.0), 710.0))
+    half_scale = _power_of_two(n - 1)
+    return where(n == 0, excess, 2 * (excess * half_scale + (half_scale - 0.5)))
 
 
 @pure
@@ -78,8 +85,9 @@ def log1p(x: Value) -> Value:
 @pure
 def logistic_excess(x: Value) -> Value:
     """log(1 + exp(-|x|)), the only slow part of the logarithm of a logistic probability."""
-    mantissa, n = _split_exp(at_least(-abs(x), -708.0))
-    small = mantissa * _power_of_two(n)
+    excess, n = _split_exp(at_least(-abs(x), -708.0))
+    scale = _power_of_two(n)
+    small = excess * scale + scale
     halve = small > math.sqrt(2) - 1
     s = where(halve, small - 1, small) / (small + where(halve, 3.0, 2.0))
     return _twice_atanh(s) + where(halve, math.log(2), 0.0)

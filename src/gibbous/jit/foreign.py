@@ -77,3 +77,10 @@ def sampler(
     symbol = _sampler_symbol(name)
     declare(symbol, kind, [argument.split()[0] for argument in arguments])
     return Value(compute(f"call {kind} @{symbol}({', '.join(arguments)})"), kind)
+
+
+def raw_draw(generator: Pointer, kind: str) -> Value:
+    """64 random bits, or a uniform float, straight from the functions of NumPy's ``bitgen_t``."""
+    fields = [generator.address(field) for field in (0, 1 if kind == INT else 3)]
+    state, function = (compute(f"load ptr, ptr {field}, !invariant.load !0") for field in fields)
+    return Value(compute(f"call {kind} {function}(ptr {state}) nounwind"), kind)

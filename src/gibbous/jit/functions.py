@@ -51,6 +51,7 @@ class Subroutine:
     """
 
     write: Callable[..., Value | None]
+    inline: bool = False
     _name: str = ""
     _result: Value | None = None
 
@@ -61,7 +62,7 @@ class Subroutine:
             module.definitions[self._name] = ""
             parameters = [Value(f"%a{k}", x.kind, x.lanes) for k, x in enumerate(arguments)]
             self._result = _define(
-                module, self._name, _ambient(module), parameters, self.write, ("internal", "")
+                module, self._name, _ambient(module), parameters, self.write, ("internal", "" if self.inline else "noinline")
             )
         passed = ", ".join([*(f"ptr %{name}" for name in module.ambient), *map(str, arguments)])
         if self._result is None:

@@ -56,7 +56,7 @@ class Compiled:
         self._functions[name](*(addresses[key] for key in self._ambient), *arguments)
 
     def call(self, name: str, *operands: Operand, **arrays: Pointer) -> None:
-        """Call an entry point from staged code, passing on the ambient arrays that are not given."""
+        """Call an entry point from staged code. Ambient arrays not given are passed on."""
         address = table(np.array([self._addresses[name]], np.int64))[0]
         own = {
             "tables": table(self._table_addresses).name,
@@ -71,13 +71,15 @@ class Compiled:
 def _compile(text: str, hot: bool) -> Any:
     cpu, features = host()
     machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=cpu, features=features, opt=2 if hot else 0, jit=True
+        cpu=cpu, features=features, opt=int(hot), jit=True
     )
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     if hot:
-        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options = llvm.create_pipeline_tuning_options(speed_level=1)
+        options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = True
+        options.slp_vectorization = False
         builder = llvm.create_pass_builder(machine, options)
         builder.getModulePassManager().run(module, builder)
     engine = llvm.create_mcjit_compiler(module, machine)

@@ -26,6 +26,7 @@ class Module:
         self.declarations: dict[str, str] = {}
         self.entry_points: dict[str, Sequence[str]] = {}
         self.tables: list[NDArray[Any]] = []
+        self.notes = ["!0 = !{}"]  # LLVM's metadata, numbered by position
         self.work_bytes = 0
         self._table_numbers: dict[int, int] = {}
 
@@ -42,7 +43,7 @@ class Module:
         return start
 
     def text(self) -> str:
-        return "\n".join([*self.declarations.values(), *self.definitions.values(), "!0 = !{}"])
+        return "\n".join([*self.declarations.values(), *self.definitions.values(), *self.notes])
 
 
 class Body:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gibbous.jit import elementary
 from gibbous.jit.control import loop, when
-from gibbous.jit.foreign import sampler
+from gibbous.jit.foreign import raw_draw, sampler
 from gibbous.jit.memory import Cell, ambient, scratch
 from gibbous.jit.values import FLOAT, INT, Operand, Value, at_most, intrinsic, stage, where
 
@@ -15,7 +15,14 @@ _BINOMIAL_CACHE_WORDS = 32
 
 def uniform() -> Value:
     """On [0, 1)."""
-    return sampler("standard_uniform", GENERATOR)
+    return raw_draw(GENERATOR, FLOAT)
+
+
+def coarse_uniforms(count: int) -> list[Value]:
+    """On (0, 1), with 32 bits each, at half the cost."""
+    words = [raw_draw(GENERATOR, INT) for _ in range((count + 1) // 2)]
+    halves = [half for word in words for half in (word >> 32, word & (2**32 - 1))]
+    return [half * 2.0**-32 + 2.0**-33 for half in halves[:count]]
 
 
 def below(count: Operand) -> Value:

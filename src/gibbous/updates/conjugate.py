@@ -74,7 +74,7 @@ def _slice_instead(member: Member) -> Value:
         moved = Member(member.group, number)
         return (log_conditional(moved, path(moved.current(), u)) + u * float(positive)).widen(2)
 
-    return path(member.current(), slice_step(lambda u: density(member.number, u), 1.0, 2, True))
+    return path(member.current(), slice_step(lambda u: density(member.number, u), 1.0, 2, True)[0])
 
 
 def raised(x: Number, power: float) -> Number:

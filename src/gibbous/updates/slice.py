@@ -79,14 +79,17 @@ class PathSlice(Update):
             place = group.tuning_start + member.number * group.size + direction
             width = jit.at_least(TUNING[place], self.widths[0])
             chance = self.chance(member.current(), direction)
-            move = slice_step(
+            move, lane = slice_step(
                 lambda u: density(member.number, direction, u, *chance),
                 width,
                 lanes,
                 TUNING[STEPPING_OUT],
             )
             with jit.when(move != 0):
-                member.assign(self.path(member.current(), direction, move, *chance)[0])
+                if group.slotted:
+                    member.adopt(lane, lanes)
+                else:
+                    member.assign(self.path(member.current(), direction, move, *chance)[0])
             tuned = width + TUNING[LEARNING_RATE] * (WIDTH_PER_MOVE * abs(move) - width)
             TUNING[place] = jit.at_most(tuned, self.widths[1])
 

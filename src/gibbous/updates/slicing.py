@@ -14,8 +14,8 @@ MOST_SHRINKS = 256
 
 def slice_step(
     log_density: Callable[[Value], Value], width: Operand, lanes: int, step_out: Operand
-) -> Value:
-    """A move that leaves exp(log_density) invariant. The density is asked for `lanes` points at once.
+) -> tuple[Value, Value]:
+    """A move that leaves exp(log_density) invariant, and its lane in the last call of that.
 
     A level is drawn below the density at 0, and an interval of the given width is placed at random
     around 0. Optionally its ends step out until they leave the slice, within a bound that is split
@@ -44,11 +44,11 @@ def slice_step(
                 remaining.add(-steps)
                 leave_if(steps < lanes)
 
-    move = Cell(0.0)  # stays if the search is exhausted
+    move, winner = Cell(0.0), Cell(0)  # no move if the search is exhausted
     with jit.block() as leave_if, jit.loop(0, MOST_SHRINKS // lanes):
         points, low, high = [], left.get(), right.get()
-        for lane in range(lanes):
-            point = low + (high - low) * random.uniform()
+        for lane, share in enumerate(random.coarse_uniforms(lanes)):
+            point = low + (high - low) * share
             if lane == 0:  # at first it holds the current point, to set the level
                 point = jit.where(have_level.get(), point, 0.0)
             low, high = jit.where(point < 0, point, low), jit.where(point > 0, point, high)
@@ -58,8 +58,9 @@ def slice_step(
         level.set(jit.where(have_level.get(), level.get(), heights.lane(0) - drop))
         hit = ((heights > level.get()) & (tried != 0) & (heights < math.inf)).first_true()
         move.set(jit.where(hit < lanes, tried.lane(jit.at_most(hit, lanes - 1)), 0.0))
+        winner.set(hit)
         leave_if(hit < lanes)
         left.set(low)
         right.set(high)
         have_level.set(True)
-    return move.get()
+    return move.get(), winner.get()
