@@ -35,28 +35,35 @@ def read_values(given: Any, what: str) -> dict[str, Floats]:
                 if not np.array_equal(merged.setdefault(name, value), value, equal_nan=True):
                     raise GibbousError(f"the {what} give {name} twice, with different values")
         return merged
-    if not isinstance(given, Mapping) and not hasattr(given, "columns"):
+    if not isinstance(given, Mapping) and not (
+        hasattr(given, "columns") and hasattr(given, "items")
+    ):
         raise GibbousError(
             f"the {what} must be a path, a mapping from names to values, a DataFrame or a list of "
             f"those, not {type(given).__name__}"
         )
-    named = {str(name): value for name, value in given.items() if not str(name).startswith(".RNG.")}
-    arrays = {name: _as_floats(value, f"{name} in the {what}") for name, value in named.items()}
+    arrays: dict[str, Floats] = {}
+    for key, value in given.items():
+        if (name := str(key)) in arrays:
+            raise GibbousError(f"the {what} give {name} twice")
+        if not name.startswith(".RNG."):
+            arrays[name] = _as_floats(value, f"{name} in the {what}")
     return {name: array for name, array in arrays.items() if array.size}
 
 
 def _as_floats(value: Any, label: str) -> Floats:
     try:
         if hasattr(value, "isna"):
-            value = value.to_numpy(
-                na_value=np.nan, dtype=object if value.isna().any(axis=None) else None
-            )
-        array = np.ma.asarray(value)
-        if array.dtype.kind not in "biufO":
+            # pandas has several marks for a missing value, and NumPy knows only NaN.
+            value = np.ma.masked_array(value.to_numpy(), np.asarray(value.isna()))
+        plain = np.ma.asarray(value)
+        if plain.dtype.kind not in "biufO":
             raise TypeError
-        return np.array(array.astype(np.float64).filled(np.nan))
+        numbers, present = np.full(plain.shape, np.nan), ~np.ma.getmaskarray(plain)
+        np.copyto(numbers, np.ma.getdata(plain), casting="unsafe", where=present)
+        return numbers
     except (TypeError, ValueError, OverflowError):
         raise GibbousError(
             f"{label} is not a number or a rectangular array of numbers",
-            fix="Code categories as 1, 2, 3, ..., and pad ragged rows with NaN.",
+            fix="Code categories as 1, 2, 3, ..., pad ragged rows with NaN, and leave out text.",
         ) from None

@@ -4,32 +4,38 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
-from typing import Any, NoReturn
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
 
 import numpy as np
 
 from gibbous import limits
 from gibbous.arrays import Floats
-from gibbous.errors import GibbousError, Source, Span
+from gibbous.errors import GibbousError, GibbousWarning, Source, Span, printable
+from gibbous.formats.rvalues import Arguments, Builder, List, RValue, Text, is_ignored
 
-_GAP = re.compile(r"(?:[\s\ufeff]|#[^\n]*)*+")
+CHUNK = 1 << 16  # characters parsed in one call to NumPy, whose working memory is many times that
+
+_COMMENT = r"\#[^\n]*+"
+_QUOTED = r""" "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' | `[^`]*+` """
+_GAP = re.compile(rf"(?:[\s\ufeff]|{_COMMENT})*+")
 _TOKEN = re.compile(
-    r"""(?P<number>[-+]?\s*(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?|Inf\b))
-      | (?P<name>[A-Za-z.][A-Za-z0-9._]*)
-      | (?P<text>"[^"]*"|'[^']*'|`[^`]*`)
+    rf"""(?P<number>[-+]?\s*+(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?|Inf\b))
+      | (?P<name>(?:[^\W\d_]|\.)[\w.]*)
+      | (?P<text>{_QUOTED})
       | (?P<symbol><-|[=(),:;])
       | (?P<end>\Z)""",
     re.VERBOSE,
 )
-_PLAIN_NUMBERS = re.compile(r"[-+0-9.eELNA,\s]*+\)")
+_FLAT_ARGUMENTS = re.compile(rf"(?:[^()#]++|{_COMMENT})*+\)")
+_UP_TO_PUNCTUATION = re.compile(rf"""(?:[^(),#"'`]++|{_COMMENT}|{_QUOTED})*+""", re.VERBOSE)
 _CONSTANTS = {
-    **dict.fromkeys(("NA", "NA_real_", "NA_integer_", "NaN"), math.nan),
-    **{"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0},
+    **dict.fromkeys(("NA_real_", "NA_integer_", "NaN", "NA"), math.nan),
+    **{"TRUE": 1.0, "FALSE": 0.0, "T": 1.0, "F": 0.0},
 }
-_CONVERSIONS = {"as.numeric", "as.double", "as.vector"}
-
-Arguments = list[tuple[str | None, Any]]
+_FORM = "Data must be in R's dump format: name <- value."
 
 
 def read_dump(source: Source) -> dict[str, Floats]:
@@ -37,18 +43,51 @@ def read_dump(source: Source) -> dict[str, Floats]:
     return _Reader(source).variables()
 
 
+def _plain_numbers(text: str, start: int, stop: int) -> Floats | None:
+    """A stretch that holds only numbers and constants between commas, at NumPy's speed."""
+    if text.find("#", start, stop) >= 0:
+        text = re.sub(_COMMENT, "", text[start:stop])
+        start, stop = 0, len(text)
+    numbers, filled = np.empty(text.count(",", start, stop) + 1), 0
+    while filled < len(numbers):
+        comma = text.find(",", start + CHUNK, stop)
+        chunk = text[start : stop if comma < 0 else comma].replace("\n", " ")
+        for word, value in _CONSTANTS.items():
+            if word[0] in chunk:
+                chunk = chunk.replace(word, f" {value:g} ")
+        chunk = chunk.replace("L", " ")
+        if not chunk.strip():
+            return None
+        try:
+            parsed = np.loadtxt([chunk], delimiter=",", comments=None, ndmin=1)
+        except ValueError:
+            return None
+        numbers[filled : filled + len(parsed)] = parsed
+        start, filled = comma + 1, filled + len(parsed)
+    return numbers
+
+
 class _Reader:
     """Recursive descent, which hands runs of plain numbers to NumPy."""
 
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, self.builder = source, Builder()
+        self.found: dict[str, Floats] = {}
         self.start = self.stop = self.depth = 0
         self.kind = self.token = ""
         self.advance()
 
     def fail(self, problem: str, fix: str = "", start: int | None = None) -> NoReturn:
         first = self.start if start is None else start
-        raise GibbousError(problem, Span(self.source, first, max(self.stop, first + 1)), fix)
+        span = Span(self.source, first, max(self.stop, first + 1))
+        raise GibbousError(problem, span, fix) from None
+
+    @contextmanager
+    def building(self, start: int) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            self.fail(str(error), start=start)
 
     def advance(self) -> str:
         passed, text = self.token, self.source.text
@@ -57,168 +96,139 @@ class _Reader:
         self.start = gap.end()
         match = _TOKEN.match(text, self.start)
         if not match:
-            self.fail(f"unexpected '{text[self.start]}'", "Data must be in R's dump format.")
+            self.fail(f"unexpected {text[self.start]!a}", _FORM)
         self.kind, self.token, self.stop = str(match.lastgroup), match[0], match.end()
         return passed
 
+    def unexpected(self, wanted: str, fix: str = "") -> NoReturn:
+        found = f"'{self.token[:40]}'" if self.token else "the end of the file"
+        self.fail(f"expected {wanted}, found {found}", fix)
+
     def expect(self, *symbols: str, fix: str = "") -> None:
         if self.token not in symbols:
-            found = f"'{self.token[:40]}'" if self.token else "the end of the file"
-            self.fail(f"expected {' or '.join(map(repr, symbols))}, found {found}", fix)
+            self.unexpected(" or ".join(map(repr, symbols)), fix)
         self.advance()
 
+    def word(self) -> str:
+        """A name or a text, without its quotes."""
+        return self.advance()[1:-1] if self.kind == "text" else self.advance()
+
     def variables(self) -> dict[str, Floats]:
-        found = {}
-        form = "Data must be in R's dump format: name <- value."
         while self.kind != "end":
             if self.token == ";":
                 self.advance()
                 continue
             if self.kind not in ("name", "text"):
-                self.fail(f"expected a variable's name, found '{self.token[:40]}'", form)
-            start, name = self.start, self.advance().strip("\"'`")
-            if name == "list" and self.token == "(":
-                self.fail("this is a list(...), as WinBUGS takes, and not an R dump", form, start)
-            self.expect("<-", "=", fix=form)
-            value = self.value()
-            if name.startswith(".RNG."):
-                continue
-            if not isinstance(value, np.ndarray):
-                self.fail(f"{name} is not made of numbers", "Give each variable numbers.", start)
-            if value.size:
-                found[name] = value
-        return found
+                self.unexpected("a variable's name", _FORM)
+            start, name = self.start, self.word()
+            if name in ("list", "structure") and self.token == "(":
+                problem = f"this is a {name}(...), as WinBUGS takes or dput writes, not an R dump"
+                self.fail(problem, _FORM, start)
+            self.expect("<-", "=", fix=_FORM)
+            self.enter(name, self.value(), start)
+        return {name: value for name, value in self.found.items() if value.size}
 
-    def value(self) -> Any:
-        """An array of numbers, or None for text and lists, which only attributes may hold."""
+    def enter(self, name: str, value: RValue, start: int) -> None:
+        if name.startswith(".RNG."):
+            return
+        if isinstance(value, Text):
+            self.fail(f"{name} is text, not numbers", "Code categories as 1, 2, 3, ...", start)
+        if isinstance(value, List):
+            for key, entry in value.entries:
+                if not key:
+                    fix = "Name each entry, or make it an array padded with NA."
+                    self.fail(f"{name} is a list whose entries have no names", fix, start)
+                self.enter(key, entry, start)
+            return
+        if name in self.found:
+            message = f"{self.source.name} gives {name} more than once; the last value is used"
+            warnings.warn(printable(message), GibbousWarning, stacklevel=2)
+        self.found[name] = value
+
+    def value(self) -> RValue:
+        start = self.start
         if self.kind == "number":
             first = self.number()
             if self.token != ":":
                 return np.array(first)
             self.advance()
-            last = self.number()
-            self.check_size(abs(last - first))
-            return first + math.copysign(1, last - first) * np.arange(int(abs(last - first)) + 1)
+            with self.building(start):
+                return self.builder.range(first, self.number())
         if self.kind == "text":
-            self.advance()
-            return None
+            return Text((self.word(),))
         if self.kind != "name":
-            self.fail(f"expected a value, found {repr(self.token) if self.token else 'nothing'}")
-        start, name = self.start, self.advance()
+            self.unexpected(
+                "a value", "A missing value is written NA." * (self.token in (",", ")"))
+            )
+        name = self.advance()
         if self.token == "(":
             return self.call(name, start)
+        if name == "NA_character_":
+            return Text(("",))
         if name not in _CONSTANTS and name != "NULL":
             self.fail(f"{name} is not a value", "A missing value is written NA.", start)
         return np.empty(0) if name == "NULL" else np.array(_CONSTANTS[name])
 
     def number(self) -> float:
         if self.kind != "number":
-            self.fail("expected a number")
+            self.unexpected("a number")
         return float("".join(self.advance().rstrip("L").split()))
 
-    def check_size(self, size: float) -> None:
-        if not size <= limits.ELEMENTS:
-            self.fail(f"an array may have at most {limits.ELEMENTS:,} elements")
-
-    def call(self, name: str, start: int) -> Any:
-        if name == "c" and (numbers := self.plain_numbers()) is not None:
-            return numbers
-        builders: dict[str, Callable[..., Any]] = {
-            "c": _concatenate,
-            "structure": _structure,
-            "list": lambda *_: None,
-        }
-        numeric: dict[str, Callable[..., Any]] = {
-            **dict.fromkeys(_CONVERSIONS, np.ravel),
-            **dict.fromkeys(("numeric", "integer"), lambda n=0: self.repeat(np.zeros(1), n)),
-            "as.integer": lambda x: np.trunc(x).ravel(),
-            "rep": self.repeat,
-            "matrix": self.matrix,
-            "array": lambda data, dim: _shaped(data, dim),
-        }
-        if name not in builders and name not in numeric:
+    def call(self, name: str, start: int) -> RValue:
+        text = self.source.text
+        if name == "c" and (flat := _FLAT_ARGUMENTS.match(text, self.stop)):
+            numbers = _plain_numbers(text, self.stop, flat.end() - 1)
+            if numbers is not None:
+                self.resume_at(flat.end())
+                return numbers
+        if not self.builder.knows(name):
             self.fail(f"{name}() cannot be used in data", "Write the data with R's dump().", start)
-        arguments = self.arguments()
-        try:
-            if name in builders:
-                return builders[name](arguments)
-            named = {key: value for key, value in arguments if key}
-            return numeric[name](*(value for key, value in arguments if not key), **named)
-        except (TypeError, IndexError, AttributeError, OverflowError, ZeroDivisionError):
-            self.fail(f"these are not the arguments that {name}() takes", start=start)
-        except ValueError as error:
-            self.fail(str(error), start=start)
+        arguments = self.arguments(name)
+        with self.building(start):
+            return self.builder.call(name, arguments)
 
-    def plain_numbers(self) -> Floats | None:
-        """The rest of a ``c(...)`` that holds only numbers and NA, in one call to NumPy."""
-        match = _PLAIN_NUMBERS.match(self.source.text, self.stop)
-        if not match:
-            return None
-        text = match[0][:-1].replace("L", "").replace("NA", "nan").replace("\n", " ")
-        try:
-            numbers = np.loadtxt([text], delimiter=",", ndmin=1) if text.strip() else None
-        except ValueError:
-            return None  # the slow path finds the place
-        if numbers is not None:
-            self.stop = match.end()
-            self.advance()
-        return numbers
+    def resume_at(self, position: int) -> None:
+        self.stop = position
+        self.advance()
 
-    def arguments(self) -> Arguments:
+    def arguments(self, function: str) -> Arguments:
         self.depth += 1
         if self.depth > limits.NESTING:
             self.fail(f"this value is nested more than {limits.NESTING} deep")
         self.advance()
         found: Arguments = []
+        first = True
         while self.token != ")":
-            if found:
+            if not first:
                 self.expect(",", ")")
-            key, before = None, (self.start, self.stop, self.kind, self.token)
-            if self.kind in ("name", "text"):
-                key = self.advance().strip("\"'`")
-                if self.token == "=":
-                    self.advance()
-                else:
-                    key, (self.start, self.stop, self.kind, self.token) = None, before
+            first, key = False, self.key()
+            if is_ignored(function, key):
+                self.skip_argument()
+                continue
+            if key:
+                self.advance()
             found.append((key, self.value()))
         self.advance()
         self.depth -= 1
         return found
 
-    def repeat(self, x: Floats, times: Any = 1, each: Any = 1) -> Floats:
-        counts = np.ravel(times)
-        self.check_size(float(x.size * counts.max() * np.max(each)))
-        values = np.repeat(x, int(np.ravel(each)[0]))
-        if counts.size > 1:
-            return np.repeat(values, counts.astype(int))
-        return np.tile(values, int(counts[0]))
+    def key(self) -> str:
+        """The name of an argument, if it has one; the token is then the = after it."""
+        if self.kind not in ("name", "text"):
+            return ""
+        start, key = self.start, self.word()
+        if self.token == "=":
+            return key or "''"
+        self.resume_at(start)
+        return ""
 
-    def matrix(self, data: Floats, nrow: Any = None, ncol: Any = None, byrow: Any = 0) -> Floats:
-        if nrow is None:
-            nrow = data.size if ncol is None else data.size // ncol.item()
-        shape = np.array([np.ravel(nrow)[0], data.size // nrow if ncol is None else ncol], float)
-        self.check_size(shape.prod())
-        if data.size == 1:
-            data = np.full(int(shape.prod()), data.item())
-        return _shaped(data, shape[::-1]).T if byrow else _shaped(data, shape)
-
-
-def _concatenate(arguments: Arguments) -> Floats | None:
-    parts = [value for _, value in arguments]
-    if any(part is None for part in parts):
-        return None
-    return np.concatenate([np.empty(0), *(part.ravel(order="F") for part in parts)])
-
-
-def _structure(arguments: Arguments) -> Any:
-    attributes = dict(arguments)
-    values = attributes.get(".Data", arguments[0][1])
-    shape = attributes.get(".Dim", attributes.get("dim"))
-    return values if values is None or shape is None else _shaped(values, shape)
-
-
-def _shaped(values: Floats, extents: Floats) -> Floats:
-    shape = [int(extent) for extent in extents.ravel()]
-    if math.prod(shape) != values.size or min(shape) < 0:
-        raise ValueError(f"{values.size} values cannot fill {' x '.join(map(str, shape))} places")
-    return values.ravel(order="F").reshape(shape, order="F")
+    def skip_argument(self) -> None:
+        """Pass over anything at all, as far as the comma or bracket that ends it."""
+        text, position, depth = self.source.text, self.stop, 0
+        while match := _UP_TO_PUNCTUATION.match(text, position):
+            mark, position = text[match.end() : match.end() + 1], match.end() + 1
+            if mark not in ("(", ")", ","):
+                self.fail("this attribute is never closed")
+            if not depth and mark != "(":
+                return self.resume_at(match.end())
+            depth += (mark == "(") - (mark == ")")
