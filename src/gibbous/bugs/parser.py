@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 from lark.exceptions import VisitError
@@ -46,6 +48,7 @@ _TOKEN_ADVICE = {
     "if": "BUGS has no if statement: use ifelse(condition, a, b).",
     "&": "Write && for 'and'.",
     "|": "Write || for 'or'.",
+    **dict.fromkeys(("<", "<=", ">", ">="), "Comparisons do not chain: write a < b && b < c."),
     "<-": "To compare with a negative number, put a space between < and -.",
 }
 
@@ -72,18 +75,44 @@ def _syntax_error(source: Source, error: UnexpectedInput) -> GibbousError:
     else:
         assert isinstance(error, UnexpectedToken)
         start, found = error.token.start_pos or 0, str(error.token)
-    accepted = error.interactive_parser.accepts()
+    accepted = _accepted_tokens(error.interactive_parser)
     wanted = [text for token, text in _TOKEN_NAMES.items() if token in accepted]
     wanted += ["an operator"] * ("TIMES" in accepted)
     expected = ", ".join(wanted[:-1]) + " or " * (len(wanted) > 1) + "".join(wanted[-1:])
     problem = f"unexpected '{found[:40]}'" if found else "the model ends too early"
-    line_start = source.text.rfind("\n", 0, start) + 1
-    first_word = source.text[line_start : start + 2].replace("(", " ").split()[:1]
-    advice = _TOKEN_ADVICE.get(found, "") or (_TOKEN_ADVICE["if"] if first_word == ["if"] else "")
-    if "MODEL" in accepted:
-        advice = "A model has the form: model { ... }"
     span = Span(source, start, start + len(found))
+    advice = _advice(span, found, accepted)
     return GibbousError(f"syntax error: {problem}; expected {expected}", span, advice)
+
+
+class _StoppedParser(Protocol):
+    """The part of Lark's InteractiveParser that is used, which Lark leaves untyped."""
+
+    def accepts(self) -> set[str]: ...
+
+
+def _accepted_tokens(parser: _StoppedParser) -> set[str]:
+    return parser.accepts()
+
+
+def _advice(span: Span, found: str, accepted: set[str]) -> str:
+    text, start = span.source.text, span.start
+    line = text[text.rfind("\n", 0, start) + 1 : start + 3]
+    if not found.isascii():
+        return f"This is {unicodedata.name(found[0], 'not a character')}: retype it in plain ASCII."
+    if text.startswith("/*", start):
+        return "This comment is never closed by */."
+    if "MODEL" in accepted:
+        return "A model has the form: model { ... }"
+    if re.match(r"\s*if\s*\(", line):
+        return _TOKEN_ADVICE["if"]
+    if "RBRACE" in accepted and not found:
+        return "A { is never closed."
+    if "CLOSE" in accepted and (found == "}" or not text[:start].rpartition("\n")[2].strip()):
+        return "Is a ) missing just before this?"
+    if "TILDE" in accepted and found in "+-*/" and found:
+        return "The left side must be a variable, or a link function of one."
+    return _TOKEN_ADVICE.get(found, "")
 
 
 @v_args(meta=True)

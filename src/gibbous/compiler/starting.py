@@ -13,7 +13,7 @@ from gibbous.arrays import Floats, Ints
 from gibbous.compiler.state import State
 from gibbous.emit import passes
 from gibbous.emit.chain import ChainModule, Fault
-from gibbous.errors import GibbousError, GibbousWarning, did_you_mean
+from gibbous.errors import GibbousError, GibbousWarning, Span, did_you_mean
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.diagnosis import node_error
 from gibbous.graph.relations import Draw, Formula
@@ -84,6 +84,10 @@ class Starter:
             f"the log density overflows{context}"
         )
 
+    def _definition_of(self, name: str) -> Span | None:
+        statements = (relation.origin.statement for relation in self.graph.relations)
+        return next((s.span for s in statements if s.target.name == name), None)
+
     def _enter(self, name: str, values: Floats, given: Floats) -> None:
         graph = self.graph
         variable = graph.store.variables.get(name)
@@ -93,10 +97,15 @@ class Starter:
             warnings.warn(message.strip(), GibbousWarning, stacklevel=2)
             return
         if np.squeeze(values).shape != tuple(n for n in variable.shape if n != 1):
+            given_size, size = (
+                " x ".join(map(str, s or [1])) for s in (values.shape, variable.shape)
+            )
             raise GibbousError(
-                f"the initial value of {name} has shape {values.shape}, but {name} has shape "
-                f"{variable.shape}",
-                fix="Give the whole array, with NA for any elements that need no initial value.",
+                f"the initial value of {name} has size {given_size}, but {name} has size {size}",
+                self._definition_of(name),
+                "Give the whole array, with NA for any elements that need no initial value."
+                if variable.size > 1
+                else "Give one number. For a value in each chain, give a list of sets of values.",
             )
         flat = values.ravel()
         offsets = np.flatnonzero(~np.isnan(flat) & (flat != graph.store.known(variable)))
@@ -124,10 +133,15 @@ class Starter:
                 return
         if not isinstance(relation, Draw):
             constant = relation is None and not np.isnan(graph.store.known(variable)[offsets[0]])
-            why = "computed by the model" if relation else "fixed" if constant else "not defined"
+            why = "computed by the model" if relation else "not defined"
+            if constant:
+                why = (
+                    f"fixed at {graph.store.known(variable)[offsets[0]]:g} by the data or the model"
+                )
             raise GibbousError(
-                f"{label} cannot have an initial value, because it is {why}",
-                fix="Leave it out of the initial values, or put NA in its place.",
+                f"{label} cannot have the initial value {values[0]:g}, because it is {why}",
+                relation.origin.statement.span if relation else self._definition_of(variable.name),
+                "Leave it out of the initial values, or put NA in its place.",
             )
         span = relation.origin.statement.span
         wrong = ~np.isfinite(values) | (relation.law.discrete & (values != np.floor(values)))

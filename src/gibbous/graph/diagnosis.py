@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gibbous.arrays import Column, Floats
-from gibbous.distributions.base import ArrayDistribution, ScalarDistribution
+from gibbous.distributions.base import ArrayDistribution
 from gibbous.errors import GibbousError
 from gibbous.graph.dependencies import Graph
-from gibbous.graph.relations import Draw, Relation
-from gibbous.graph.store import NOBODY
+from gibbous.graph.relations import Draw, Formula, Relation
+from gibbous.graph.store import NOBODY, Store
 from gibbous.graph.terms import Known, Read, numbers_at
 from gibbous.program.printing import phrase
 from gibbous.program.syntax import Call
@@ -20,17 +22,52 @@ SHOWN = 6  # numbers of an array, or unknowns behind a value
 def check_constants(graph: Graph) -> None:
     """Refuse impossible data and invalid parameters, as far as no unknown is involved."""
     for draw in graph.relations:
-        if isinstance(draw, Draw) and isinstance(draw.law, ScalarDistribution):
+        if not isinstance(draw, Draw):
+            continue
+        if isinstance(draw.law, ArrayDistribution):
+            _check_array_parameters(graph, draw, draw.law)
+        else:
             for condition in (*draw.requirements.values(), *draw.in_support):
                 if isinstance(condition, Known) and not condition.values.all():
                     row = int(np.argmin(condition.values))
                     raise node_error(graph, draw, row, graph.store.values, only=condition)
-            if draw.data and isinstance(draw.data, Known):
-                least, greatest = draw.facts.low, draw.facts.high
-                outside = (draw.data.values < least) | (draw.data.values > greatest)
-                if outside.any():
-                    row = int(np.argmax(outside))
-                    raise node_error(graph, draw, row, graph.store.values, only=draw.data)
+        if isinstance(draw.data, Known):
+            x = draw.data.values
+            outside = (x < draw.facts.low) | (x > draw.facts.high)
+            if (outside := outside | (draw.law.discrete & (x != np.floor(x)))).any():
+                row = int(np.argmax(outside))
+                raise node_error(graph, draw, row, graph.store.values, only=draw.data)
+
+
+def _check_array_parameters(graph: Graph, draw: Draw, law: ArrayDistribution) -> None:
+    """Judge the first node. The others are judged in compiled code, which is far quicker."""
+    values = graph.store.values
+    arguments = [numbers_at(argument, 0, values) for argument in draw.arguments]
+    if _all_known(arguments) and _array_problem(law, None, arguments):
+        raise node_error(graph, draw, 0, values, only=law)
+
+
+def _all_known(arguments: Sequence[Floats]) -> bool:
+    return not any(np.isnan(argument).any() for argument in arguments)
+
+
+def _array_problem(law: ArrayDistribution, x: Floats | None, arguments: Sequence[Floats]) -> str:
+    with np.errstate(all="ignore"):
+        return law.problem(x, *arguments)
+
+
+def undefined_error(store: Store, formula: Formula, row: int) -> GibbousError:
+    """A formula gave NaN although all that it reads is known."""
+    origin, values = formula.origin, store.values
+    read = (int(a) for each in formula.reads for a in _addresses(each, row, values))
+    inputs = {store.label(a): show(values[a]) for a in read if store.label(a)}
+    given = ", ".join(f"{label} = {value}" for label, value in list(inputs.items())[:SHOWN])
+    name = store.label(int(_addresses(formula.target, row, values)[0]))
+    return GibbousError(
+        f"{name or phrase(origin.statement.target).text} is undefined{origin.when(row)}",
+        origin.statement.value.span,
+        given and f"  given {given}",
+    )
 
 
 def show(numbers: Floats) -> str:
@@ -49,9 +86,11 @@ def node_error(
     name, law = graph.label(draw, row), draw.law
     x = numbers_at(draw.value, row, values)
     arguments = [numbers_at(argument, row, values) for argument in draw.arguments]
-    if isinstance(law, ArrayDistribution):
-        invalid = law.problem(None, *arguments)
-        impossible = "" if invalid or np.isnan(x).any() else law.problem(x, *arguments)
+    if isinstance(law, ArrayDistribution) and only is not None and not _all_known(arguments):
+        invalid, impossible = "", _outside_support(draw, row, values)
+    elif isinstance(law, ArrayDistribution):
+        invalid = _array_problem(law, None, arguments)
+        impossible = "" if invalid or np.isnan(x).any() else _array_problem(law, x, arguments)
     else:
         failed = [
             wording
@@ -122,13 +161,15 @@ def index_error(
 ) -> GibbousError:
     """An index that depends on unknowns went wrong while sampling."""
     assert read.label
-    text, when = phrase(read.label.expression).text, relation.origin.when(row)
+    text, where = phrase(read.label.expression).text, relation.origin.when(row) + context
     if np.isnan(index):
-        problem, fix = f"{text} selects an element that is never defined", ""
+        problem = f"{text} selects an element that is never defined{where}"
+        fix = "Every element that the index can reach needs a value or a definition."
     elif index != np.floor(index):
-        problem, fix = f"{text} has the index {index:g}, which is not whole", "Use round()."
+        problem = f"{text} has the index {index:g}{where}, which is not a whole number"
+        fix = "round() or trunc() makes it one."
     else:
         sizes = " and ".join(f"1 to {pick.extent}" for pick in read.picks)
-        problem = f"{text} is out of range: an index can be {index:g}, and the range is {sizes}"
+        problem = f"{text} is out of range{where}: an index can be {index:g}, outside {sizes}"
         fix = "Indices start at 1, so add 1 to a count or a 0/1 variable." if index < 1 else ""
-    return GibbousError(f"{problem}{when}{context}", read.label.expression.span, fix)
+    return GibbousError(problem, read.label.expression.span, fix)

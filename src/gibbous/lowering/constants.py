@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gibbous.arrays import Floats, Ints, spread
-from gibbous.errors import GibbousError
+from gibbous.arrays import Bools, Ints, spread
+from gibbous.graph.diagnosis import undefined_error
 from gibbous.graph.relations import Formula, Relation
 from gibbous.graph.store import Store
 from gibbous.graph.terms import at_rows, evaluate, reads_in
@@ -27,7 +27,7 @@ def settle(relations: Sequence[Relation], store: Store, rounds: float = math.inf
     while rounds > 0:
         settled = 0
         for formula, rows in pending.items():
-            ready = _settle_rows(formula, rows[:window], store.values)
+            ready = _settle_rows(formula, rows[:window], store)
             if ready.any():
                 pending[formula] = np.concatenate([rows[:window][~ready], rows[len(ready) :]])
                 settled += int(ready.sum())
@@ -38,8 +38,8 @@ def settle(relations: Sequence[Relation], store: Store, rounds: float = math.inf
     return [r for r in left if r not in pending or len(pending[r])]
 
 
-def _settle_rows(formula: Formula, rows: Ints, values: Floats) -> Ints:
-    ready = np.ones(len(rows), bool)
+def _settle_rows(formula: Formula, rows: Ints, store: Store) -> Bools:
+    ready, values = np.ones(len(rows), bool), store.values
     for read in formula.reads:
         if read.plain and ready.any():
             ready &= ~np.isnan(values[spread(read.base, formula.count)[rows]])
@@ -50,8 +50,6 @@ def _settle_rows(formula: Formula, rows: Ints, values: Floats) -> Ints:
         ready &= ~np.isnan(evaluate(read, values))
     results = spread(evaluate(term, values), len(rows))
     if (invalid := ready & np.isnan(results)).any():
-        origin = formula.origin
-        when = origin.when(int(rows[np.argmax(invalid)]))
-        raise GibbousError(f"this is undefined{when}", origin.statement.value.span)
+        raise undefined_error(store, formula, int(rows[np.argmax(invalid)]))
     values[spread(formula.target.base, formula.count)[rows[ready]]] = results[ready]
     return ready

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+
+import numpy as np
 
 from gibbous.arrays import whole
 from gibbous.graph.terms import Known, Label, Term
 from gibbous.lowering import calls
 from gibbous.lowering.scope import Lowered, Scope, describe, squeezed
+from gibbous.lowering.structural import concatenate
 from gibbous.lowering.subscripts import select
 from gibbous.program.syntax import Call, Expression, Literal, Reference
 
@@ -22,6 +26,8 @@ def lower(scope: Scope, expression: Expression) -> Lowered:
         result = _call(scope, expression)
     if isinstance(result, Term):
         return result.labelled(Label(expression, tuple(scope.origin.counters)))
+    # Positions within a value are 32-bit, and vector indices can multiply its size.
+    scope.check_size(math.prod(float(np.max(extent)) for extent in result.shape), 1)
     return result
 
 
@@ -38,22 +44,28 @@ def _reference(scope: Scope, reference: Reference) -> Lowered:
             scope.fail(f"{reference.name} is a loop counter here, not an array", reference.span)
         return Known(scope.origin.counters[reference.name])
     variable = scope.workshop.variable(reference)
-    subscripts = [part and lower(scope, part) for part in reference.subscripts]
-    return squeezed(select(scope, reference, variable, subscripts))
+    return squeezed(select(scope, reference, variable, _subscripts(scope, reference)))
+
+
+def _subscripts(scope: Scope, reference: Reference) -> list[Lowered | None]:
+    return [None if part is None else lower(scope, part) for part in reference.subscripts]
+
+
+def _dimensions(scope: Scope, call: Call, subject: Reference) -> Lowered:
+    """dim() alone keeps the axes of extent 1."""
+    if subject.name in scope.origin.counters:
+        return Known(1)
+    variable, subscripts = scope.workshop.variable(subject), _subscripts(scope, subject)
+    free = iter(select(scope, subject, variable, subscripts).shape)
+    scalar = [isinstance(part, Term) for part in subscripts] or [False] * len(variable.shape)
+    extents = [Known(whole(1) if fixed else next(free)) for fixed in scalar]
+    return concatenate(scope, call, *extents or [Known(1)])
 
 
 def _call(scope: Scope, call: Call) -> Lowered:
     subject = call.arguments[0]
     if call.name == "dim" and len(call.arguments) == 1 and isinstance(subject, Reference):
-        # dim() alone keeps the axes of extent 1.
-        if subject.name in scope.origin.counters:
-            return Known(1)
-        variable = scope.workshop.variable(subject)
-        subscripts = [part and lower(scope, part) for part in subject.subscripts]
-        free = iter(select(scope, subject, variable, subscripts).shape)
-        scalar = [isinstance(part, Term) for part in subscripts] or [False] * len(variable.shape)
-        extents = [Known(whole(1) if fixed else next(free)) for fixed in scalar]
-        return calls.concatenate(scope, call, *extents or [Known(1)])
+        return _dimensions(scope, call, subject)
     calls.check_known(scope, call)
     inner = replace(scope, forgiving=True) if call.name == "ifelse" else scope
     return calls.apply(scope, call, [lower(inner, argument) for argument in call.arguments])

@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbous import limits
 from gibbous.arrays import Floats
-from gibbous.errors import GibbousError, did_you_mean
+from gibbous.errors import GibbousError, Span, did_you_mean
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.diagnosis import check_constants
 from gibbous.graph.inlining import inline
@@ -19,17 +19,27 @@ from gibbous.graph.relations import Origin, Relation
 from gibbous.graph.store import Store, Variable
 from gibbous.lowering.constants import settle
 from gibbous.lowering.expressions import lower_scalar
-from gibbous.lowering.scope import Scope, describe
+from gibbous.lowering.scope import PAST_THE_LIMIT, Scope, describe
 from gibbous.lowering.statements import Definition, instances_of
 from gibbous.lowering.subscripts import fixed_whole
 from gibbous.program.syntax import Program, Reference, Statement, references_in
 
 FOLDING_ROUNDS = 500  # the rest of a deeper recursion among constants is left to compiled code
+MOST_AXES = 30  # NumPy has a limit, and draws need two more
+
+_NOT_BUILT_IN = {
+    "NA": "Missing values belong in the data, and cannot be written in a model.",
+    "pi": "It is not built in: add pi <- 3.141592653589793, or define it as you meant.",
+    "TRUE": "Write 1 for true.",
+    "FALSE": "Write 0 for false.",
+}
 
 
 def build_graph(
     program: Program, data: Mapping[str, Floats], anchored: Collection[str] = ()
 ) -> Graph:
+    for name, values in data.items():
+        _check_shape(name, values.shape)
     try:
         if program.preparation:
             data = _prepare(program, data)
@@ -107,7 +117,8 @@ class _Lowering:
         raise GibbousError(
             f"{name} is neither in the data nor defined by the model",
             reference.span,
-            did_you_mean(name, [*self.data, *self.statements])
+            _NOT_BUILT_IN.get(name)
+            or did_you_mean(name, [*self.data, *self.statements])
             or f"Add {name} to the data, or define it with ~ or <-.",
         )
 
@@ -129,11 +140,7 @@ class _Lowering:
         self.definitions[name] = found = [Definition(scope) for scope in scopes if scope.count]
         if found and name not in self.data:
             shape = self.declared_shape(name) or _implied_shape(found)
-            if math.prod(shape) > limits.ELEMENTS:
-                problem = (
-                    f"{name} is {describe(shape)}, past the limit of {limits.ELEMENTS:,} elements"
-                )
-                raise GibbousError(problem, found[0].target.span)
+            _check_shape(name, shape, found[0].target.span)
             self.store.variables[name] = Variable(name, shape)
         self.declaring.pop()
         if found:
@@ -170,6 +177,13 @@ class _Lowering:
         return tuple(shape)
 
 
+def _check_shape(name: str, shape: tuple[int, ...], span: Span | None = None) -> None:
+    if len(shape) > MOST_AXES:
+        raise GibbousError(f"{name} has {len(shape)} axes, past the limit of {MOST_AXES}", span)
+    if math.prod(shape) > limits.ELEMENTS:
+        raise GibbousError(f"{name} is {describe(shape)}, {PAST_THE_LIMIT} elements", span)
+
+
 def _implied_shape(definitions: Sequence[Definition]) -> tuple[int, ...]:
     """The largest index on each axis. A mismatch in the number of axes is reported later."""
     explicit = [d for d in definitions if d.runs and all(d.runs)]
@@ -188,9 +202,19 @@ def _mark_defined(variable: Variable, definitions: Sequence[Definition]) -> None
         rows, offsets = definition.place_in(variable).cells(scope.count)
         if (taken := definer[offsets] != nobody).any():
             cell = int(np.argmax(taken))
-            line = definitions[definer[offsets[cell]]].target.span.line
-            problem = f"{variable.label(offsets[cell])} is defined twice, on line {line} and here"
-            scope.fail(problem, span, instance=int(rows[cell]))
+            earlier, label = (
+                definitions[definer[offsets[cell]]].target,
+                variable.label(offsets[cell]),
+            )
+            bare = variable.size > 1 and not (earlier.subscripts and definition.target.subscripts)
+            scope.fail(
+                f"{label} is defined twice, on line {earlier.span.line} and here",
+                span,
+                f"Without subscripts, {variable.name} means the whole array."
+                if bare
+                else "Statements are definitions, not steps: give the new value another name.",
+                int(rows[cell]),
+            )
         before = np.count_nonzero(definer != nobody)
         definer[offsets] = number
         if np.count_nonzero(definer != nobody) - before < len(offsets):

@@ -24,6 +24,7 @@ BRANCHING = 8
 IDENTITIES = {ops.add: 0.0, ops.times: 1.0, ops.minimum: np.inf, ops.maximum: -np.inf}
 
 Elements = Callable[[Ints, Ints], Term]  # of slots and positions
+Elementwise = Callable[[Ints | None, Sequence[Term]], Term]  # of instances and their arguments
 
 
 def reduction(scope: Scope, op: Op, value: Lowered, *, hold: bool = False) -> Term:
@@ -76,11 +77,11 @@ def _partial_results(
     return lambda slots, position: Read(whole(starts[slots] + position)), branches
 
 
-def mapped(formula: Callable[..., Term], tensors: Sequence[Tensor]) -> Tensor:
+def mapped(formula: Elementwise, tensors: Sequence[Tensor]) -> Tensor:
     """A formula applied element by element to arrays of one shape, and to scalars."""
 
     def at(rows: Ints | None, index: Sequence[Ints]) -> Term:
-        return formula(*(t.at(rows, index if t.shape else ()) for t in tensors))
+        return formula(rows, [t.at(rows, index if t.shape else ()) for t in tensors])
 
     shape = max((t.shape for t in tensors), key=len)
     return Tensor(shape, at, [key for t in tensors for key in t.keys])
@@ -93,13 +94,16 @@ def mean(scope: Scope, value: Lowered, *, hold: bool = False) -> Term:
 
 def standard_deviation(scope: Scope, value: Lowered) -> Term:
     tensor, centre = as_tensor(value, 1), as_tensor(mean(scope, value, hold=True))
-    squares = mapped(lambda x, m: ops.square(x - m), [tensor, centre])
-    result: Term = ops.sqrt(reduction(scope, ops.add, squares) / Known(tensor.size - 1))
+    squares = mapped(lambda _, pair: ops.square(pair[0] - pair[1]), [tensor, centre])
+    result: Term = ops.sqrt(
+        reduction(scope, ops.add, squares) / Known(np.maximum(tensor.size - 1, 0))
+    )
     return result
 
 
 def inner_product(scope: Scope, a: Tensor, b: Tensor) -> Term:
-    return reduction(scope, ops.add, mapped(ops.times, [a.flattened(), b.flattened()]))
+    products = mapped(lambda _, pair: ops.times(*pair), [a.flattened(), b.flattened()])
+    return reduction(scope, ops.add, products)
 
 
 def matrix_product(scope: Scope, a: Tensor, b: Tensor) -> Lowered:

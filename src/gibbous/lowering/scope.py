@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NoReturn, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gibbous import limits
 from gibbous.arrays import Column, Ints, distinct, offsets, spread, take, unroll, whole
@@ -17,6 +18,8 @@ from gibbous.graph.terms import Axis, Known, Read, Term, at_rows, columns_in
 from gibbous.program.syntax import Reference
 
 Shape: TypeAlias = tuple[Ints, ...]  # each extent is a column, as shapes may be ragged
+
+PAST_THE_LIMIT = f"past the limit of {limits.ELEMENTS:,}"
 
 
 class Workshop(Protocol):
@@ -104,6 +107,11 @@ def describe(shape: Sequence[Ints | int], row: int = 0) -> str:
     return f"a {' x '.join(map(str, extents))} {'matrix' if len(extents) == 2 else 'array'}"
 
 
+def instance_at(rows: Ints | None, row: int) -> int:
+    """The instance behind a row of what `Tensor.at` gives for these rows."""
+    return row if rows is None else int(np.ravel(rows)[row if np.ndim(rows) else 0])
+
+
 def first_difference(a: Shape, b: Shape) -> int | None:
     """The first row at which two shapes differ, if there is one."""
     if len(a) != len(b):
@@ -137,13 +145,11 @@ class Scope:
         when = "" if instance is None else self.origin.when(instance)
         raise GibbousError(problem + when, span, fix)
 
-    def check_size(self, lengths: Column, count: int) -> None:
+    def check_size(self, lengths: ArrayLike, count: int) -> None:
         size = spread(lengths, count).sum(dtype=np.float64)
         if size > limits.ELEMENTS:
-            self.fail(
-                f"this statement involves {size:.3g} elements, past the limit of {limits.ELEMENTS:,}",
-                self.origin.statement.span,
-            )
+            problem = f"this statement involves {size:.3g} elements, {PAST_THE_LIMIT}"
+            self.fail(problem, self.origin.statement.span)
 
     def unroll(self, lengths: Ints, count: int) -> tuple[Ints, Ints]:
         """As `arrays.unroll`, within the limit on size."""

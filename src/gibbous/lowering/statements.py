@@ -11,10 +11,11 @@ from gibbous.arrays import distinct, spread, whole
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.distributions.base import Distribution, Truncatable
 from gibbous.errors import did_you_mean
+from gibbous.functions.scalar import SCALAR_FUNCTIONS
 from gibbous.graph.relations import Draw, Origin
 from gibbous.graph.store import Variable
 from gibbous.graph.terms import Axis, Known, Read, Term
-from gibbous.lowering import calls, subscripts
+from gibbous.lowering import subscripts
 from gibbous.lowering.expressions import lower, lower_scalar
 from gibbous.lowering.scope import (
     Lowered,
@@ -26,6 +27,7 @@ from gibbous.lowering.scope import (
     first_difference,
     shape_of,
 )
+from gibbous.lowering.signatures import conform
 from gibbous.lowering.subscripts import Run
 from gibbous.program.printing import phrase
 from gibbous.program.syntax import Call, Statement
@@ -79,6 +81,9 @@ class Definition:
         if explicit and None not in explicit:
             return [extent or 1 for extent in explicit]
         implied = [int(np.max(extent)) for extent in self.value_shape()]
+        if 0 in implied:
+            problem = f"{self.target.name} would have no elements: the right side is empty"
+            self.scope.fail(problem, self.statement.value.span, "A range never counts down.")
         if not explicit:
             return implied
         free = [k for k, run in enumerate(self.runs) if run is None or np.any(run.shape[0] != 1)]
@@ -111,10 +116,12 @@ class Definition:
         assert isinstance(call, Call)
         if call.name not in DISTRIBUTIONS:
             hint = did_you_mean(call.name, DISTRIBUTIONS)
+            if call.name in SCALAR_FUNCTIONS:
+                hint = f"To apply the function, write <- in place of ~. {hint}".strip()
             self.scope.fail(f"there is no distribution called {call.name}", call.span, hint)
         law = DISTRIBUTIONS[call.name]
         lowered = [lower(self.scope, argument) for argument in call.arguments]
-        arguments, extents = calls.conform(self.scope, call, law.parameters, lowered)
+        arguments, extents = conform(self.scope, call, law.parameters, lowered)
         return law, arguments, tuple(extents[letter] for letter in law.shape)
 
     def value_shape(self) -> Shape:
@@ -185,11 +192,12 @@ class Definition:
         fixed = all(isinstance(argument, Known) for argument in arguments)
         if bounds.keyword == "C" or (bounds.keyword == "I" and not fixed):
             self.scope.fail(
-                f"{bounds.keyword}(,) stands for censoring here, which is not supported in this form",
+                f"{bounds.keyword}(,) stands for censoring here, which is not supported",
                 bounds.span,
                 "Write T(,) for a truncated distribution, or use dinterval for censored data.",
             )
         low, high = (
-            b and lower_scalar(self.scope, b, "a bound") for b in (bounds.lower, bounds.upper)
+            None if bound is None else lower_scalar(self.scope, bound, "a bound")
+            for bound in (bounds.lower, bounds.upper)
         )
         return low, high

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +13,16 @@ from gibbous import limits
 from gibbous.arrays import Floats, Ints, distinct, spread, take, whole
 from gibbous.graph.store import Variable
 from gibbous.graph.terms import Axis, Known, Label, Pick, Read, Term, at_rows, columns_in, reads_in
-from gibbous.lowering.scope import Lowered, Scope, Tensor, describe
+from gibbous.lowering.scope import PAST_THE_LIMIT, Lowered, Scope, Tensor, describe, instance_at
 from gibbous.program.printing import phrase
-from gibbous.program.syntax import Expression, Reference
+from gibbous.program.syntax import Expression, Literal, Reference
 
 
 @dataclass(frozen=True)
 class Run(Tensor):
     """The consecutive whole numbers from `start`."""
 
-    start: Ints = None  # type: ignore[assignment]
+    start: Ints = field(kw_only=True)
 
 
 def run(start: Ints, length: Ints) -> Run:
@@ -49,10 +49,11 @@ def fixed_whole(
         row = int(np.argmax(wrong))
         value = float(np.ravel(values)[row])
         if abs(value) > limits.ELEMENTS:
-            problem, fix = f"is past the limit of {limits.ELEMENTS:,}", ""
+            problem, fix = f"is {PAST_THE_LIMIT}", ""
         else:
             problem, fix = "is not a whole number", "round() or trunc() makes it one."
-        problem = f"{text} cannot be {role}, because {value:.15g} {problem}"
+        shown = "it" if isinstance(expression, Literal) else f"{value:.15g}"
+        problem = f"{text} cannot be {role}, because {shown} {problem}"
         scope.fail(problem, expression.span, fix, row if instances is None else int(instances[row]))
     return whole(values)
 
@@ -90,11 +91,12 @@ def check_rank(scope: Scope, reference: Reference, shape: tuple[int, ...]) -> tu
     """The shape as the subscripts see it: a scalar may be read as x[1]."""
     given = len(reference.subscripts)
     if given and given != max(len(shape), 1):
+        everything = f"{reference.name}[{',' * (len(shape) - 1)}]"
         scope.fail(
             f"{reference.name} is {describe(shape)}, but here it has {given} "
             f"subscript{'s' * (given > 1)}",
             reference.span,
-            f"Leave a subscript empty to take a whole axis: {reference.name}[{',' * (len(shape) - 1)}]."
+            f"Leave a subscript empty to take a whole axis: {everything}."
             if given < len(shape)
             else "",
         )
@@ -120,7 +122,8 @@ def check_range(
         reference.span,
         "Indices start at 1: add 1 to codes that start at 0. Note that 1:n-1 means (1:n)-1."
         if value < 1
-        else "Compare the loop's bounds with the size of the data.",
+        else f"Compare the {'loop bounds' if scope.origin.counters else 'index'} with the size of "
+        f"{reference.name}.",
         row if instances is None else int(instances[row]),
     )
 
@@ -226,5 +229,5 @@ class _Selection:
             f"{name} is {'missing from the data' if given else 'never defined'}, but is needed",
             self.reference.span,
             f"Give {name} a value, or a distribution so that it is estimated.",
-            row if rows is None else int(np.ravel(rows)[row if np.ndim(rows) else 0]),
+            instance_at(rows, row),
         )

@@ -1,0 +1,56 @@
+"""Calls of functions that take and give whole arrays, such as inverse and sort."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gibbous.arrays import distinct, offsets, spread, take, whole
+from gibbous.functions.array import ArrayFunction
+from gibbous.graph.relations import ArrayCall
+from gibbous.graph.terms import Read, columns_in, numbers_at
+from gibbous.lowering.scope import (
+    Lowered,
+    Scope,
+    row_major_axes,
+    squeezed,
+)
+from gibbous.lowering.signatures import conform
+from gibbous.program.printing import phrase
+from gibbous.program.syntax import Call
+
+
+def array_call(
+    scope: Scope, call: Call, function: ArrayFunction, arguments: Sequence[Lowered]
+) -> Lowered:
+    terms, extents = conform(scope, call, function.parameters, arguments)
+    first, kind = distinct([column for term in terms for column in columns_in(term)], scope.count)
+    shape = tuple(extents[letter] for letter in function.result)
+    sizes = spread(math.prod(take(extent, first) for extent in shape), len(first))
+    scope.check_size(sizes, len(first))
+    starts = offsets(sizes) + scope.store.allocate(int(sizes.sum()))
+    result = Read(whole(starts[kind]), row_major_axes(shape))
+    relation = ArrayCall(scope.origin, scope.count, result, terms, function).take(first)
+    if not _fold(scope, call, relation):
+        scope.workshop.relations.append(relation)
+    return squeezed(scope.view(result))
+
+
+def _fold(scope: Scope, call: Call, relation: ArrayCall) -> bool:
+    """Compute the results now, if the arguments are all known."""
+    values = scope.store.values
+    if any(r.picks or np.isnan(values[r.cells(relation.count)[1]]).any() for r in relation.reads):
+        return False
+    for row in range(relation.count):
+        try:
+            result = relation.function.on_arrays(
+                *(numbers_at(t, row, values) for t in relation.inputs)
+            )
+        except ValueError as error:
+            problem = f"{phrase(call).text} is undefined{relation.origin.when(row)}: {error}"
+            scope.fail(problem, call.span)
+        start = int(spread(relation.target.base, relation.count)[row])
+        values[start : start + np.size(result)] = np.ravel(result)
+    return True

@@ -1,0 +1,64 @@
+"""The functions that come with each scalar distribution: dnorm, pnorm, qnorm, logdensity.norm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
+
+from gibbous.distributions import DISTRIBUTIONS
+from gibbous.distributions.base import Invertible, ScalarDistribution, Truncatable
+from gibbous.distributions.truncation import log_tail
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+from gibbous.functions.scalar import ScalarFunction
+
+
+def _if_valid(
+    law: ScalarDistribution, x: Number, parameters: Sequence[Number], result: Number
+) -> Number:
+    """NaN for invalid parameters, and for a count that is not whole."""
+    conditions = [*law.requirements(*parameters).values(), ops.is_whole(x) if law.discrete else 1]
+    conditions += [ops.negation(ops.is_nan(argument)) for argument in (x, *parameters)]
+    return ops.where(reduce(ops.both, conditions), result, math.nan)
+
+
+def _log_density(law: ScalarDistribution, x: Number, *parameters: Number) -> Number:
+    least, greatest = law.support(*parameters)
+    inside = (x >= least) & (x <= greatest) & ops.is_finite(x)
+    result = ops.where(inside, law.log_density(x, *parameters), -math.inf)
+    return _if_valid(law, x, parameters, result)
+
+
+def _density(law: ScalarDistribution, x: Number, *parameters: Number) -> Number:
+    return ops.exp(_log_density(law, x, *parameters))
+
+
+def _cumulative(law: Truncatable, x: Number, *parameters: Number) -> Number:
+    return ops.exp(_if_valid(law, x, parameters, log_tail(law, x, parameters, upper=False)))
+
+
+def _quantile(law: Invertible, p: Number, *parameters: Number) -> Number:
+    least, greatest = law.support(*parameters)
+    inside = law.tail_inverse(ops.log(p), *parameters, upper=False)
+    at_ends = ops.where(ops.equal(p, 0), least, ops.where(ops.equal(p, 1), greatest, math.nan))
+    return _if_valid(law, p, parameters, ops.where((p > 0) & (p < 1), inside, at_ends))
+
+
+def _functions_of(law: ScalarDistribution) -> Iterator[tuple[str, ScalarFunction]]:
+    stem, of_x = law.name.removeprefix("d"), ("x", *law.parameters)
+    yield f"logdensity.{stem}", ScalarFunction(partial(_log_density, law), of_x)
+    yield f"d{stem}", ScalarFunction(partial(_density, law), of_x)
+    if isinstance(law, Truncatable):
+        yield f"p{stem}", ScalarFunction(partial(_cumulative, law), of_x)
+    if isinstance(law, Invertible):
+        yield f"q{stem}", ScalarFunction(partial(_quantile, law), ("p", *law.parameters))
+
+
+# No aliases: pbinom would look like R's, which takes its parameters in another order.
+PROBABILITY_FUNCTIONS = {
+    name: function
+    for law in DISTRIBUTIONS.values()
+    if isinstance(law, ScalarDistribution)
+    for name, function in _functions_of(law)
+}

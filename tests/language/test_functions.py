@@ -1,0 +1,186 @@
+"""Every function against NumPy and SciPy, both folded from data and in compiled code."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import gibbous as gb
+from gibbous.functions.array import ARRAY_FUNCTIONS
+from gibbous.functions.scalar import SCALAR_FUNCTIONS
+from gibbous.lowering.probabilities import PROBABILITY_FUNCTIONS
+from gibbous.lowering.structural import STRUCTURAL_FUNCTIONS
+
+rng = np.random.default_rng(0)
+p, x = np.array([0.1, 0.5, 0.85]), np.array([-1.5, 0.5, 2.25])
+long, A, W = rng.normal(size=300), rng.normal(size=(2, 3)), rng.normal(size=(20, 3))
+S, tied = A @ A.T, np.array([2.0, 1, 2, 1])
+INPUTS = {"p": p, "x": x, "long": long, "A": A, "W": W, "S": S, "tied": tied, "k": np.array([2.0])}
+ENDS = [0, 1, 17, 130, 300]
+
+
+def ranks(values):
+    return stats.rankdata(values, "ordinal")
+
+
+CASES = {
+    "x + p": x + p,
+    "x - p": x - p,
+    "x * p": x * p,
+    "x / p": x / p,
+    "-x": -x,
+    "p ^ x": p**x,
+    "pow(x, 3) + x^-2 + x^4 + p^0.5 + x^5": x**3 + x**-2 + x**4 + p**0.5 + x**5,
+    "x < p": x < p,
+    "x <= p": x <= p,
+    "x > p": x > p,
+    "x >= p": x >= p,
+    "x == p": x == p,
+    "x != p": x != p,
+    "x > 0 && p < 0.6": (x > 0) & (p < 0.6),
+    "x < 0 || p > 0.6": (x < 0) | (p > 0.6),
+    "!(x - p)": x == p,
+    "(x - p) * log(abs(x - p))": special.xlogy(x - p, abs(x - p)),
+    "equals(x, p)": x == p,
+    "step(x - p)": x >= p,
+    "ifelse(x > 0, log(x), p)": np.where(x > 0, np.log(abs(x)), p),
+    "round(x)": np.floor(x + 0.5),
+    "trunc(x)": np.trunc(x),
+    "sqrt(p)": np.sqrt(p),
+    "exp(x)": np.exp(x),
+    "loggam(p)": special.gammaln(p),
+    "logfact(p)": special.gammaln(p + 1),
+    "logit(p)": special.logit(p),
+    "ilogit(x)": special.expit(x),
+    "probit(p)": stats.norm.ppf(p),
+    "phi(x)": stats.norm.cdf(x),
+    "cloglog(p)": np.log(-np.log(1 - p)),
+    "icloglog(x)": 1 - np.exp(-np.exp(x)),
+    **{f"{f}(x)": getattr(np, f)(x) for f in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{
+        f"{prefix}{f}(p + {shift})": getattr(np, f"arc{f}")(p + shift)
+        for f, shift in {"sin": 0, "cos": 0, "tan": 0, "sinh": 0, "cosh": 1, "tanh": 0}.items()
+        for prefix in ("a", "arc")
+    },
+    "sum(x, A, 1)": x.sum() + A.sum() + 1,
+    "sum(long)": long.sum(),
+    "prod(1 + long/10)": (1 + long / 10).prod(),
+    "min(long, 0)": long.min(),
+    "max(W)": W.max(),
+    "mean(W)": W.mean(),
+    "sd(long)": long.std(ddof=1),
+    "inprod(A, long[1:6])": A.ravel("F") @ long[:6],
+    "A %*% x": A @ x,
+    "x[1:2] %*% A": x[:2] @ A,
+    "t(x) %*% p": x @ p,
+    "t(W) %*% W": W.T @ W,
+    "S %*% A %*% t(W[1:4,])": S @ A @ W[:4].T,
+    "inverse(S)": np.linalg.inv(S),
+    "inverse(p[1])": 1 / p[0],
+    "logdet(S)": np.linalg.slogdet(S)[1],
+    "sort(long)": np.sort(long),
+    "rank(tied)": [3, 1, 4, 2],
+    "order(tied)": [2, 4, 1, 3],
+    "sort(A)": np.sort(A.ravel()),
+    "rank(A)": ranks(A.ravel("F")),
+    "order(A)": np.argsort(A.ravel("F")) + 1,
+    **{f"interp.lin({at}, p, x)": np.interp(at, p, x) for at in (0, 0.3, 0.5, 2)},
+    "c(x, A, 1)": [*x, *A.ravel("F"), 1],
+    "rep(x, 2)": np.tile(x, 2),
+    "rep(x, c(2, 0, 1))": np.repeat(x, [2, 0, 1]),
+    "length(W) + dim(A)": [62, 63],
+    "x[k]": x[1],
+    "A[k, k + 1]": A[1, 2],
+    "A[k,]": A[1],
+    "long[tied[k + 1] + 3]": long[4],
+    "rank(W[k,])": ranks(W[1]),
+    "ragged.sum": [long[:end].sum() for end in ENDS],
+    "ragged.max": [long[end // 2 : max(end, 1)].max() for end in ENDS],
+    "running": np.cumsum(long[:40]),
+    " + ".join(f"long[{i + 1}]" for i in range(120)): long[:120].sum(),
+    "max(" + ", ".join(f"long[{i + 1}]" for i in range(40)) + ")": long[:40].max(),
+    "abs(1 + " * 45 + "p[1]" + ")" * 45: 45 + p[0],
+}
+STATEMENTS = """
+    for (i in 1:5) {
+        ragged.sum[i] <- sum(long[1:ends[i]])
+        ragged.max[i] <- max(long[(trunc(ends[i]/2) + 1):max(ends[i], 1)])
+    }
+    running[1] <- long[1]
+    for (i in 2:40) { running[i] <- running[i-1] + long[i] }
+"""
+
+LAWS = {
+    "norm": ("1, 4", stats.norm(1, 0.5)),
+    "t": ("1, 4, 3", stats.t(3, 1, 0.5)),
+    "logis": ("1, 4", stats.logistic(1, 0.25)),
+    "dexp": ("1, 4", stats.laplace(1, 0.25)),
+    "unif": ("-1, 2", stats.uniform(-1, 3)),
+    "beta": ("2, 3", stats.beta(2, 3)),
+    "gamma": ("2, 3", stats.gamma(2, scale=1 / 3)),
+    "chisqr": ("3", stats.chi2(3)),
+    "exp": ("2", stats.expon(scale=0.5)),
+    "weib": ("2, 3", stats.weibull_min(2, scale=3**-0.5)),
+    "par": ("3, 2", stats.pareto(3, scale=2)),
+    "lnorm": ("1, 4", stats.lognorm(0.5, scale=np.e)),
+    "gen.gamma": ("2, 0.5, 3", stats.gengamma(2, 3, scale=2)),
+    "f": ("3, 5", stats.f(3, 5)),
+    "bern": ("0.3", stats.bernoulli(0.3)),
+    "bin": ("0.3, 5", stats.binom(5, 0.3)),
+    "pois": ("2.5", stats.poisson(2.5)),
+    "negbin": ("0.3, 2.5", stats.nbinom(2.5, 0.3)),
+}
+for stem, (parameters, law) in LAWS.items():
+    discrete = hasattr(law, "pmf")
+    at, points = ("round(x)", np.floor(x + 0.5)) if discrete else ("x", x)
+    log_density = law.logpmf(points) if discrete else law.logpdf(points)
+    CASES[f"logdensity.{stem}({at}, {parameters})"] = log_density
+    CASES[f"d{stem}({at}, {parameters})"] = np.exp(log_density)
+    if stem != "bern":
+        CASES[f"p{stem}({at}, {parameters})"] = law.cdf(points)
+    if not discrete:
+        CASES[f"q{stem}(p, {parameters})"] = law.ppf(p)
+CASES["qgamma(step(x), 2, 3)"] = [0, np.inf, np.inf]
+CASES["pweib(1, p, k)"] = stats.weibull_min(p, scale=2 ** (-1 / p)).cdf(1)
+CASES["logdensity.norm(100*k, 0, 1)"] = stats.norm.logpdf(200)
+
+
+@pytest.fixture(scope="module", params=["folded", "compiled"])
+def results(request):
+    """All the cases in one model, which is compiled once."""
+    lines = [f"z{n} <- {expression}" for n, expression in enumerate(CASES)]
+    data = dict(INPUTS)
+    if request.param == "compiled":
+        # An unknown that is always 1 hides every input from folding.
+        lines += ["one ~ dbern(1)", *(f"{name} <- one * given.{name}" for name in INPUTS)]
+        data = {f"given.{name}": value for name, value in INPUTS.items()}
+    model = gb.parse_model("\n".join(["model {", STATEMENTS, *lines, "}"]), {**data, "ends": ENDS})
+    names = [f"z{n}" for n in range(len(CASES))]
+    fit = gb.sample(model, draws=1, burn_in=0, chains=1, seed=1, monitor=names)
+    return {expression: fit[name][0, 0] for expression, name in zip(CASES, names, strict=True)}
+
+
+@pytest.mark.parametrize("expression", CASES, ids=lambda expression: expression[:30])
+def test_value(results, expression):
+    assert np.shape(results[expression]) == np.shape(CASES[expression])
+    assert_allclose(results[expression], CASES[expression], rtol=1e-11)
+
+
+def test_every_named_function_has_a_case():
+    names = {*SCALAR_FUNCTIONS, *ARRAY_FUNCTIONS, *STRUCTURAL_FUNCTIONS, *PROBABILITY_FUNCTIONS}
+    called = {word for case in CASES for word in case.replace("(", "( ").split()}
+    missed = {name for name in names if name[0].isalpha() and f"{name}(" not in called}
+    assert missed == {"negative"}  # the unary minus
+
+
+def test_dcat_reads_a_matrix_down_its_columns():
+    model = gb.parse_model("model { k ~ dcat(P) }", {"P": [[0, 1, 0], [0, 0, 0]]})
+    assert (gb.sample(model, draws=5, burn_in=0, chains=1, seed=1, monitor=["k"])["k"] == 3).all()
+
+
+def test_a_distribution_function_can_carry_a_likelihood():
+    # Surviving to time 2 under an exponential turns Gamma(3, 1) into Gamma(3, 3).
+    text = "model { rate ~ dgamma(3, 1)  alive ~ dbern(1 - pweib(2, 1, rate)) }"
+    model = gb.parse_model(text, {"alive": 1})
+    draws = gb.sample(model, draws=4000, thin=5, chains=1, seed=1, monitor=["rate"])["rate"]
+    assert stats.kstest(draws.ravel(), stats.gamma(3, scale=1 / 3).cdf).pvalue > 1e-4
