@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gibbous.bugs.parser import parse
-from gibbous.compiler.explain import explain
 from gibbous.compiler.kernel import CompiledGraph, GraphKernel
 from gibbous.compiler.monitors import usual_monitors
 from gibbous.errors import GibbousError, Source
@@ -23,7 +22,7 @@ class ProgramModel(Model):
         self._compiled = CompiledGraph(build_graph(program, read_values(data, "data")))
 
     def explain(self) -> str:
-        return explain(self._compiled.graph, self._compiled.assignments)
+        return self._compiled.explain()
 
     def _usual_monitors(self) -> Mapping[str, int]:
         return usual_monitors(self._program, self._compiled.graph)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gibbous.arrays import Ints
-from gibbous.compiler.plan import Assignment
+from gibbous.compiler.plan import Choice
 from gibbous.errors import printable
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
@@ -15,14 +15,14 @@ from gibbous.program.printing import phrase
 from gibbous.updates.conjugate import Conjugate
 
 
-def explain(graph: Graph, assignments: Sequence[Assignment]) -> str:
+def explain(graph: Graph, choices: Sequence[Choice]) -> str:
     draws = [r for r in graph.relations if isinstance(r, Draw)]
     observed = sum(draw.count for draw in draws if draw.observed)
-    unknown = sum(len(a.footprint.rows) for a in assignments)
+    unknown = sum(len(choice.rows) for choice in choices)
     blocks = [f"{_counted(observed, 'observed node')}, {_counted(unknown, 'unknown')} to update."]
-    if assignments:
+    if choices:
         blocks[0] += " A sweep takes them in this order."
-    blocks += [_entry(graph, assignment) for assignment in assignments]
+    blocks += [_entry(graph, choice) for choice in choices]
     for draw in draws:
         if len(rows := np.flatnonzero(~graph.active[graph.nodes_of(draw)])):
             law = phrase(draw.origin.statement.value).text
@@ -44,11 +44,12 @@ def _members(graph: Graph, draw: Draw, rows: Ints) -> str:
     return f"{first} ... {last} ({len(rows):,} nodes)"
 
 
-def _entry(graph: Graph, assignment: Assignment) -> str:
-    update, footprint = assignment.update, assignment.footprint
-    lines = update.describe(footprint)
-    if not isinstance(update, Conjugate) and not lines:
-        reasons = assignment.reasons[:3] or [f"no rule covers a {footprint.draw.law.name} prior"]
+def _entry(graph: Graph, choice: Choice) -> str:
+    example = choice.reach.footprint(choice.kinds[0].rows)
+    lines, draw = choice.update.describe(example), example.draw
+    if not lines:
+        reasons = choice.reasons[:3] or [f"no rule covers a {draw.law.name} prior"]
         lines = [f"not conjugate: {reason}" for reason in reasons]
-    heading = f"{_members(graph, footprint.draw, footprint.rows)}: {update.title}"
-    return "\n    ".join([heading, *lines])
+    elif len(choice.kinds) > 1 and isinstance(choice.update, Conjugate):
+        lines.append(f"as shown for {graph.label(draw, int(example.rows[0]))}; the rest are alike")
+    return "\n    ".join([f"{_members(graph, draw, choice.rows)}: {choice.update.title}", *lines])

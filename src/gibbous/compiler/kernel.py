@@ -10,7 +10,8 @@ import numpy as np
 from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.compiler import monitors
-from gibbous.compiler.plan import Assignment, plan
+from gibbous.compiler.explain import explain
+from gibbous.compiler.plan import Assignment, choices, plan
 from gibbous.compiler.starting import Starter
 from gibbous.compiler.state import State
 from gibbous.compiler.sweep import compile_sweep, tuning_starts
@@ -41,6 +42,9 @@ class CompiledGraph:
     @cached_property
     def assignments(self) -> list[Assignment]:
         return plan(self.graph, self._candidates)
+
+    def explain(self) -> str:
+        return explain(self.graph, list(choices(self.graph, self._candidates)))
 
     def sweep(self, scan: str) -> jit.Compiled:
         if scan not in self._sweeps:

@@ -130,7 +130,9 @@ class Member:
         """Of the member, and of what is stored below it."""
 
         def of_node(site: Site) -> None:
-            site.each_element(site.elements(site.relation.target, jit.stage), lambda a, _: action(a))
+            site.each_element(
+                site.elements(site.relation.target, jit.stage), lambda a, _: action(a)
+            )
 
         of_node(self.site())
         self.visit_stored(lambda part, cursor: of_node(Site(part.touch.relation, cursor)))

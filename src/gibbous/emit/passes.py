@@ -74,21 +74,25 @@ def emit_start(graph: Graph, dispersion: Value) -> None:
             site.write(site.computed())
             return
         with jit.when(ops.is_nan(VALUES[site.address(site.relation.target)])):
-            site.write(_starting_value(site, jitter))
+            site.write(_starting_value(site, jitter, dispersion == 0))
 
     _each_node(graph, graph.active & ~_observed(graph), start)
 
 
-def _starting_value(site: Site, jitter: Callable[[], Value]) -> Value | Array:
+def _starting_value(site: Site, jitter: Callable[[], Value], central: Value) -> Value | Array:
     """Near the middle of the prior, but no further from it than a vague prior makes sensible."""
     law = site.draw.law
     if isinstance(law, ArrayDistribution):
         return law.start(jitter, *site.arguments())  # type: ignore[no-any-return]
     assert isinstance(law, ScalarDistribution)
-    if law.discrete:
-        return site.simulated()
     centre, spread = law.centre_and_spread(*site.arguments())
     low, high = (site[end] for end in site.draw.support)
+    if law.discrete:
+        typical, drawn = ops.floor(centre + 0.5), site.simulated()
+        assert isinstance(drawn, Value)
+        return jit.where(
+            central & site.valid() & (typical >= low) & (typical <= high), typical, drawn
+        )
     inset = ops.minimum(ops.minimum(spread, 1.0), (high - low) / 2)
     # The mean of a vague prior on a positive number, like dgamma(1, 0.0001), is not a guess at it.
     vague = (low > -math.inf) & (high == math.inf) & (spread >= (centre - low) / 2)

@@ -63,7 +63,8 @@ class Site:
                 self._results[key] = term.op(*arguments).to(FLOAT)
             return self._results[key]  # type: ignore[no-any-return]
         assert isinstance(term, Read)
-        return self.elements(term, partial(self.load, term))
+        loaded: Value | Array = self.elements(term, partial(self.load, term))
+        return loaded
 
     def elements(self, read: Read, at: Callable[[Operand], Value]) -> Any:
         """A function of the address of the element that is read, or of each one in the box."""

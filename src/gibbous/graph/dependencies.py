@@ -93,7 +93,7 @@ class Graph:
 
         def link(sources: Ints, first_target: int, count: int, bit: int) -> None:
             """Node first_target + k reads sources[k]."""
-            changes = np.flatnonzero(sources[1:] != sources[:-1]) + 1 if sources.ndim else []
+            changes = np.flatnonzero(np.diff(np.atleast_1d(sources))) + 1
             bounds = np.concatenate([[0], changes, [count]]).astype(np.int32)
             runs = np.atleast_1d(sources)[bounds[:-1]]
             real = runs != NOBODY

@@ -19,6 +19,7 @@ from gibbous.graph.traversal import IGNORE, PASS, STOP
 
 SMALL = 200_000  # so many pairs of a member and a node are always listed one by one
 OVERLAP = 4  # members share one list if each needs about 1/OVERLAP of it or more
+MOST_KINDS = 128  # of member; past this, the reads by which a node is reached are not told apart
 MOST_PATTERNS = 3  # that get a loop of their own, for one relation
 
 
@@ -139,20 +140,22 @@ class Reach:
 
     def kinds(self) -> Iterator[Neighbourhood]:
         """The members, sorted into those on which others depend in the same ways."""
-        patterns = [(found, mask) for found in self.found for mask in found.patterns()]
-        has = np.ones((len(patterns), len(self.rows)), bool)
-        for present, (found, mask) in zip(has, patterns, strict=True):
-            if found.members is not None:
-                present[:] = False
-                present[found.members[found.masks == mask]] = True
-        first, kind = distinct([row for row in has if not row.all()], len(self.rows))
+        patterns = [f.where(f.masks == mask) for f in self.found for mask in f.patterns()]
+        first, kind, present = self._sort_members(patterns)
+        if len(first) > MOST_KINDS:
+            patterns = self.found
+            first, kind, present = self._sort_members(patterns)
+        touches = [found.part(self.exact).touch for found in patterns]
         for number, example in enumerate(first):
-            touches = [
-                Touch(found.relation, mask * self.exact, mask)
-                for (found, mask), present in zip(patterns, has[:, example], strict=True)
-                if present
-            ]
-            yield Neighbourhood(self.graph, self.draw, self.rows[kind == number], touches)
+            own = [touch for touch, has in zip(touches, present[:, example], strict=True) if has]
+            yield Neighbourhood(self.graph, self.draw, self.rows[kind == number], own)
+
+    def _sort_members(self, patterns: Sequence[_Found]) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+        """A member of each kind, each member's kind, and which members have each pattern."""
+        present = np.zeros((len(patterns), len(self.rows)), bool)
+        for has, found in zip(present, patterns, strict=True):
+            has[slice(None) if found.members is None else found.members] = True
+        return *distinct(list(np.packbits(present, axis=0)), len(self.rows)), present
 
     def footprint(self, rows: Ints) -> Footprint:
         """For some of the members, given in increasing order."""

@@ -17,6 +17,8 @@ from gibbous.jit import INT, INT8, INT32, Cell, Value
 
 IGNORE, STOP, PASS = 0, 1, 2  # what a search does at a node
 
+MANY_NODES = 50_000  # enough to repay optimising the walks
+
 _ARRAYS = {
     **{"starts": INT, "first": INT32, "length": INT32, "bit": INT8},
     **{"order": INT32, "state": INT32, "flags": INT8, "seeds": INT32, "masks": INT, "ends": INT},
@@ -44,7 +46,9 @@ class Edges:
         return len(self.starts) - 1
 
     def _run(self, name: str, *arguments: int, **arrays: NDArray[Any]) -> None:
-        _compiled().run(name, {**dict.fromkeys(_ARRAYS, 0), **vars(self), **arrays}, *arguments)
+        _compiled(hot=self.nodes > MANY_NODES).run(
+            name, {**dict.fromkeys(_ARRAYS, 0), **vars(self), **arrays}, *arguments
+        )
 
     def topological_order(self) -> Ints:
         """The nodes, parents first, without any that is on a cycle or below one."""
@@ -140,9 +144,9 @@ def _search(sets: Value, each: Value, budget: Value) -> None:
 
 
 @cache
-def _compiled() -> jit.Compiled:
+def _compiled(hot: bool) -> jit.Compiled:
     module = jit.Module(list(_ARRAYS))
     jit.entry_point(module, "sort", [INT], _sort)
     jit.entry_point(module, "ancestors", [INT], _ancestors)
     jit.entry_point(module, "search", [INT, INT, INT], _search)
-    return jit.Compiled(module, hot=False)
+    return jit.Compiled(module, hot=hot)

@@ -9,7 +9,6 @@ from gibbous.jit.memory import Cell
 from gibbous.jit.module import body, do
 from gibbous.jit.values import BOOL, FLOAT, INT, Operand, Value, stage
 
-
 UNROLLED_TURNS, UNROLLED_LINES = 8, 150
 
 
@@ -62,7 +61,9 @@ def loop(start: Operand, stop: Operand) -> Iterator[Value]:
         counter.set(index + 1)
         after, more = body().fresh(), counter.get() < stop
         lines = body().lines[written:]
-        small = len(lines) <= UNROLLED_LINES and not any(" call " in line and "@llvm" not in line for line in lines)
+        small = len(lines) <= UNROLLED_LINES and not any(
+            " call " in line and "@llvm" not in line for line in lines
+        )
         short = not isinstance(stop, int) or stop <= UNROLLED_TURNS
         hint = "" if small and short else f", !llvm.loop {_no_unrolling()}"
         do(f"br {more}, label %{top}, label %{after}{hint}\n{after}:")

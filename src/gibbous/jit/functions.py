@@ -62,7 +62,12 @@ class Subroutine:
             module.definitions[self._name] = ""
             parameters = [Value(f"%a{k}", x.kind, x.lanes) for k, x in enumerate(arguments)]
             self._result = _define(
-                module, self._name, _ambient(module), parameters, self.write, ("internal", "" if self.inline else "noinline")
+                module,
+                self._name,
+                _ambient(module),
+                parameters,
+                self.write,
+                ("internal", "" if self.inline else "noinline"),
             )
         passed = ", ".join([*(f"ptr %{name}" for name in module.ambient), *map(str, arguments)])
         if self._result is None:

@@ -16,7 +16,7 @@ from gibbous.jit.memory import Pointer, shared_scratch, table
 from gibbous.jit.module import CACHE_LINE, Module, compute, do
 from gibbous.jit.values import FLOAT, INT, Operand, stage
 
-_C_TYPES = {FLOAT: ctypes.c_double, INT: ctypes.c_int64}
+_C_TYPES: dict[str, Any] = {FLOAT: ctypes.c_double, INT: ctypes.c_int64}
 _llvm_lock = threading.Lock()  # LLVM's global context is not thread-safe
 
 

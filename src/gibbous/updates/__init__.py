@@ -28,8 +28,8 @@ GENERAL: tuple[type[Update], ...] = (
 # The first that matches a node is used.
 UPDATES: tuple[type[Update], ...] = (
     ConjugateNormal,
-    ConjugateBeta,
     ConjugateGamma,
+    ConjugateBeta,
     ConjugateMultivariateNormal,
     ConjugateDirichlet,
     ConjugateWishart,

@@ -81,7 +81,9 @@ def raised(x: Number, power: float) -> Number:
     """x^power, for x that is not negative."""
     if power < 0:
         return 1 / raised(x, -power)
-    simple = {1.0: lambda y: y, 2.0: ops.square, 0.5: ops.sqrt}
+    if power == 1:
+        return x
+    simple = {2.0: ops.square, 0.5: ops.sqrt}
     return simple[power](x) if power in simple else ops.power(x, power)
 
 
@@ -104,7 +106,7 @@ def _position(child: Draw, parameter: Term) -> int:
 
 
 def links(near: Neighbourhood, positions: Mapping[str, int]) -> list[Link] | Declined:
-    """The links to all children, if each is of a listed family, by that family's listed parameter."""
+    """The links to all children, if each is of a listed family and by the listed parameter."""
     forms, found = Forms(near), []
     for touch in near.children:
         child = touch.relation

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gibbous.distributions.positive import Gamma
-from gibbous.emit.group import Member, TrialSite
+from gibbous.emit.group import Member
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.graph.footprints import Footprint, Neighbourhood
@@ -40,13 +40,14 @@ CHILDREN: dict[str, tuple[int, Share]] = {
 }
 
 
-def _share(child: Any) -> tuple[Number, Number]:
-    return CHILDREN[child.draw.law.name][1](child[child.draw.value], *child.arguments())
-
-
-def _share_if_involved(child: TrialSite) -> list[Number]:
-    slope = child.slope(child.draw.arguments[CHILDREN[child.draw.law.name][0]])
-    return [ops.where(slope, amount, 0.0) for amount in _share(child)]
+def _share(child: Any) -> list[Number]:
+    """With x at 1, a parameter c g is c. A row in which it has no slope is free of x."""
+    position, share = CHILDREN[child.draw.law.name]
+    slope = child.slope(child.draw.arguments[position])
+    amounts = share(child[child.draw.value], *child.arguments())
+    if isinstance(child, words.Wording):
+        return [words.if_involved(slope, amount) for amount in amounts]
+    return [ops.where(slope, amount, 0.0) for amount in amounts]
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class ConjugateGamma(ScalarConjugate):
         return shape / self.power, rate
 
     def conditional(self, member: Member) -> Law:
-        parameters = accumulate(member, 1.0, self._prior(member.site()), _share_if_involved)
+        parameters = accumulate(member, 1.0, self._prior(member.site()), _share)
         bounds = prior_bounds(member, Gamma())
         if bounds:
             first, second = (raised(bound, self.power) for bound in bounds)

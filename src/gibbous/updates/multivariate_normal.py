@@ -14,7 +14,7 @@ from gibbous.jit.linalg import Array, Buffer
 from gibbous.updates import words
 from gibbous.updates.base import Declined
 from gibbous.updates.conjugate import Conjugate, Law
-from gibbous.updates.normal import linear_links, residual
+from gibbous.updates.normal import linear_links, matrix_share, residual
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,7 @@ class ConjugateMultivariateNormal(Conjugate):
         mean, matrix = (words.written(term).text for term in footprint.draw.arguments)
         precision = matrix if footprint.draw.law.name == "dmnorm" else f"inverse({matrix})"
         shift = f"{precision} %*% {mean}"
-        for touch in footprint.children:
-            child = words.Wording(footprint, touch)
-            slope = f"slope({words.written(child.draw.arguments[0]).text})"
-            weights = f"t({slope}) %*% {words.written(child.draw.arguments[1]).text} %*% "
-            precision += f" + sum({weights}{slope})"
-            shift += f" + sum({weights}({words.say(residual(child))}))"
+        start = words.Words(precision), words.Words(shift)
+        precision, shift = map(words.say, words.statistics(footprint, 0.0, start, matrix_share))
         law = f"MultivariateNormal(mean = inverse(P) %*% ({shift}), precision P = {precision})"
         return words.conditional_line(footprint, law)

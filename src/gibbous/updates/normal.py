@@ -57,15 +57,22 @@ def _share(child: TrialSite) -> tuple[Number, Number]:
     )
 
 
-def _share_in_words(child: words.Wording) -> tuple[Number, Number]:
-    if not child.draw.law.shape:
-        return _scalar_share(child)
+def matrix_share(child: words.Wording) -> tuple[Number, Number]:
+    """What a child adds to P and h, in words, where the child or the member is a vector."""
     mean, precision = child.draw.arguments
-    slope = words.Words(f"slope({words.written(mean).text})")
-    weights = f"t({words.say(slope)}) %*% {words.say(child[precision])} %*% "
-    return words.Words(weights + words.say(slope)), words.Words(
-        f"{weights}({words.say(residual(child))})"
+    slope, weights, rest = (
+        child.slope(mean),
+        words.say(child[precision]),
+        words.say(residual(child)),
     )
+    if not isinstance(slope, words.Words):  # the mean is the member itself
+        return words.Words(weights), words.Words(f"{weights} %*% {rest}")
+    left = f"t({words.say(slope)}) %*% {weights} %*% "
+    return words.Words(left + words.say(slope)), words.Words(f"{left}({rest})")
+
+
+def _share_in_words(child: words.Wording) -> tuple[Number, Number]:
+    return matrix_share(child) if child.draw.law.shape else _scalar_share(child)
 
 
 @dataclass(frozen=True)
@@ -81,11 +88,7 @@ class ConjugateNormal(ScalarConjugate):
 
     @classmethod
     def match(cls, near: Neighbourhood) -> Self | Declined | None:
-        prior = near.draw.law.name
-        if prior not in PRIORS:
-            return None
-        declined = linear_links(near)
-        return cls() if declined is None else declined if prior == "dnorm" else None
+        return (linear_links(near) or cls()) if near.draw.law.name in PRIORS else None
 
     def conditional(self, member: Member) -> Law:
         prior = member.site()

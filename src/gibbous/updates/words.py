@@ -13,14 +13,17 @@ from gibbous.graph import forms
 from gibbous.graph.footprints import Footprint
 from gibbous.graph.relations import Draw
 from gibbous.graph.steps import Step, Touch
-from gibbous.graph.terms import Apply, Known, Read, Term
+from gibbous.graph.terms import Apply, Known, Read, Term, reads_in
 from gibbous.program.printing import Phrase, applied, number, phrase
 from gibbous.updates.conjugate import is_bounded
 
+COUNT = "count()"
+
 
 class Words(Symbolic):
-    def __init__(self, text: Phrase | str) -> None:
+    def __init__(self, text: Phrase | str, choice: Sequence[Number] = ()) -> None:
         self.phrase = text if isinstance(text, Phrase) else Phrase(text)
+        self.choice = choice  # the condition and branches, if it is an ifelse
 
     def apply(self, op: Op, arguments: Sequence[Number]) -> Number:
         first, last = (None if isinstance(a, Words) else a for a in (arguments[0], arguments[-1]))
@@ -34,9 +37,30 @@ class Words(Symbolic):
             return arguments[0]
         if first == 0 and op in (ops.add, ops.subtract, ops.divide):
             return arguments[1] if op is ops.add else -arguments[1] if op is ops.subtract else 0.0
+        if op is ops.where:
+            return _chosen(*arguments)
         if op is ops.square:
             return self.apply(ops.power, [arguments[0], 2.0])
         return Words(applied(op.name, [_phrase(argument) for argument in arguments]))
+
+
+def _chosen(condition: Number, if_true: Number, if_false: Number) -> Number:
+    if not isinstance(condition, Words):
+        return if_true if condition else if_false
+    branches = [if_true, if_false]
+    for side, branch in enumerate(branches):
+        if isinstance(branch, Words) and branch.choice and say(branch.choice[0]) == say(condition):
+            branches[side] = branch.choice[1 + side]
+    choice = [condition, *branches]
+    return Words(applied(ops.where.name, [_phrase(part) for part in choice]), choice)
+
+
+def if_involved(slope: Number, amount: Number) -> Number:
+    """The amount, in whichever branches of an ifelse the member appears."""
+    if isinstance(slope, Words) and slope.choice:
+        condition, *branches = slope.choice
+        return _chosen(condition, *(if_involved(branch, amount) for branch in branches))
+    return amount if isinstance(slope, Words) or slope else 0.0
 
 
 def _phrase(value: Number) -> Phrase:
@@ -64,21 +88,28 @@ class Wording:
             return Words(phrase(statement.target, counters))
         if isinstance(term, Known) and not term.values.ndim:
             return float(term.values)
-        if self.touch.moves(term) and isinstance(term, Read):
-            if self.footprint.is_direct(term) and not term.axes:
-                return self.at
+        if self._is_opaque(term):
             return Words(f"({written(term).text} at {name_of(self.footprint.draw)} = {self.at:g})")
+        if isinstance(term, Read) and self.touch.reaches(term):
+            return self.at
         if isinstance(term, Apply) and (self.touch.moves(term) or not term.label):
             return term.op(*(self[part] for part in term.parts))
         return Words(written(term))
 
-    def slope(self, term: Term) -> Number:
-        def of_read(read: Read) -> Number:
-            if not self.touch.reaches(read):
-                return None
-            return 1.0 if self.footprint.is_direct(read) else Words(f"slope({written(read).text})")
+    def _is_opaque(self, term: Term) -> bool:
+        """Whether the member enters a term in a way that its text does not show."""
+        reads = [read for read in reads_in([term]) if self.touch.reaches(read)]
+        unsure = [read for read in reads if not self.touch.surely_reaches(read)]
+        if any(not self.footprint.is_direct(read) for read in reads):
+            return True
+        if any(read.axes for read in reads):
+            return not all(self.footprint.is_whole(self.touch, read) for read in reads)
+        return bool(reads and self.footprint.shape) or (len(reads) > 1 and bool(unsure))
 
-        return forms.slope(term, self.__getitem__, of_read)
+    def slope(self, term: Term) -> Number:
+        if self._is_opaque(term):
+            return Words(f"slope({written(term).text})")
+        return forms.slope(term, self.__getitem__, lambda r: 1.0 if self.touch.reaches(r) else None)
 
     def arguments(self) -> list[Number]:
         return [self[argument] for argument in self.draw.arguments]
@@ -92,16 +123,27 @@ def prior_of(footprint: Footprint) -> Wording:
     return Wording(footprint, Touch(footprint.draw))
 
 
-def summed(footprint: Footprint, step: Step, share: Number) -> Number:
-    """The total of a share over a member's children in one step."""
+def _count(step: Step) -> Number:
+    """How many children a member has in a step."""
     touch = step.parts[0].touch
     counts = np.array([step.turns]) if step.starts is None else np.diff(step.starts)
-    whole = all(touch.surely_reaches(r) or (r.axes and not r.picks) for r in touch.reads)
-    count = float(counts[0]) if whole and np.ptp(counts) == 0 else None
-    if isinstance(share, Words):
-        return share if count == 1 else Words(f"sum({say(share)})")
-    words = Words("n") if count is None else Words(number(count))
-    return share if count == 1 else words / 2.0 if share == 0.5 else words * share
+    fixed = all(touch.surely_reaches(r) or (r.axes and not r.picks) for r in touch.reads)
+    return float(counts[0]) if fixed and np.ptp(counts) == 0 else Words(COUNT)
+
+
+def summed(step: Step, share: Number) -> Number:
+    """The total of a share over a member's children in one step."""
+    count = _count(step)
+    if not isinstance(count, Words) and count == 1:
+        return share
+    if not isinstance(share, Words):
+        return Words(_phrase(count)) / 2.0 if share == 0.5 else Words(_phrase(count)) * share
+    if (
+        share.phrase.text.endswith("/2")
+        and share.phrase.binding == (Words("x") / 2.0).phrase.binding
+    ):
+        return Words(f"sum({say(share).removesuffix('/2')})") / 2.0
+    return Words(f"sum({say(share)})")
 
 
 def statistics(
@@ -113,15 +155,8 @@ def statistics(
     """The counterpart in words of `conjugate.accumulate`."""
     totals = list(start)
     for step in footprint.child_steps:
-        touch = step.parts[0].touch
-        if (
-            len([read for read in touch.reads if footprint.is_direct(read)]) > 1
-            and not touch.always
-        ):
-            # Members differ in the read by which they enter: show the first.
-            touch = Touch(touch.relation, 0, touch.sometimes & -touch.sometimes)
-        shares = share(Wording(footprint, touch, at))
-        totals = [t + summed(footprint, step, s) for t, s in zip(totals, shares, strict=True)]
+        shares = share(Wording(footprint, step.parts[0].touch, at))
+        totals = [t + summed(step, s) for t, s in zip(totals, shares, strict=True)]
     return totals
 
 
@@ -134,9 +169,9 @@ def conditional_line(
     lines = [f"{subject} | rest ~ {law}"]
     if family and is_bounded(draw, family):
         least, greatest = (say(prior[end]) for end in draw.support)
-        lines.append(f"truncated so that {name_of(draw)} is between {least} and {greatest}")
-    if any(read.picks for touch in footprint.children for read in touch.reads):
-        lines.append("where sums and the count n are over the children that now select it")
-    elif any(token == "n" for token in law.replace("/", " ").replace(",", " ").split()):
-        lines.append("where n counts the children that depend on it")
+        limits = [*[least] * (least != "-inf"), name_of(draw), *[greatest] * (greatest != "inf")]
+        lines.append(f"truncated to {' <= '.join(limits)}")
+    reads = [read for touch in footprint.children for read in touch.reads]
+    if COUNT in law or any(read.picks and footprint.is_direct(read) for read in reads):
+        lines.append("taken over the children that depend on it at the time")
     return lines
