@@ -58,6 +58,8 @@ REFUSED_WHEN_BUILT = [
     ("z <- inverse(A)", "not symmetric"),
     ("for (i in 1:3) { z[i] <- sum(sqrt(v - i)) }", "sqrt(-1) when i = 2"),
     ("z[1] <- 1  for (i in 2:4) { z[i] <- log(z[i-1]) }", "z[4] is undefined", "z[3] = -inf"),
+    ("for (i in 1:3) { z[i] <- ifelse(i > 1, sqrt(2 - i), 0) }", "undefined", "i = 3"),
+    ("z <- interp.lin(1, c(-1e999, 1e999), half)", "undefined"),
     ("z <- sd(N)", "undefined for a scalar"),
     ("z <- pnorm(0, 0, -N)", "pnorm(0, 0, -3)"),
     ("z <- qnorm(half[2], 0, 1)", "qnorm(1.5, 0, 1)"),
@@ -72,7 +74,7 @@ REFUSED_WHEN_BUILT = [
 ]
 REFUSED_WHEN_RUN = [
     ("z ~ ddirch(v)  v ~ dmulti(z, 7)", "v[1:3] = (1, 2, 3)", "add up to 6", "size = 7"),
-    ("z ~ dexp(1)  N ~ dunif(z, 2*z - z^2)", "N has an invalid parameter", "initial values"),
+    ("z ~ dexp(1)  N ~ dunif(z, 2*z - z^2)", "N = 3", "given z =", "initial values"),
     ("z ~ dexp(1)  N ~ dpois(-z)", "invalid parameter", "mean = -z"),
     ("k ~ dbern(0)  z <- v[k]", "v[k] is out of range", "can be 0", "add 1"),
     ("z ~ dcat(c(1, 1, 1, 1))  N ~ dnorm(v[z], 1)", "v[z] is out of range", "can be 4"),
@@ -131,6 +133,12 @@ def test_faults_outside_the_model_block(text, expected):
     with pytest.raises(gb.GibbousError, match=r"^model, line 1: ") as error:
         gb.parse_model(text, DATA)
     assert expected in str(error.value)
+
+
+def test_initial_values_are_not_suggested_where_they_cannot_help(load):
+    with pytest.raises(gb.GibbousError, match="must add up to 1, not 6") as error:
+        run(load("z ~ dexp(1)  v ~ ddirch(c(1, 1, 1))"))
+    assert "initial values" not in str(error.value)
 
 
 def test_control_characters_are_not_echoed():

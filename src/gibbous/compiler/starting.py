@@ -18,7 +18,7 @@ from gibbous.graph.dependencies import Graph
 from gibbous.graph.diagnosis import node_error
 from gibbous.graph.relations import Draw, Formula
 from gibbous.graph.store import NOBODY, Variable
-from gibbous.graph.terms import Read
+from gibbous.graph.terms import Read, numbers_at
 
 DISPERSIONS = (1.0, 0.3, 0.1, 0.01, 0.001)
 FURTHER_TRIES = 20
@@ -75,7 +75,8 @@ class Starter:
             draw, row = graph.locate(int(bad[np.argmin(graph.rank[bad])]))
             assert isinstance(draw, Draw)
             error = node_error(graph, draw, row, state.values, context)
-            if not draw.reads:
+            fixed = (numbers_at(term, row, graph.store.values) for term in draw.inputs)
+            if not any(np.isnan(numbers).any() for numbers in fixed):
                 return error
             return GibbousError(
                 f"{error}\nIf the model and data are right, give initial values that fit them."

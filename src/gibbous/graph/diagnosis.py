@@ -123,7 +123,7 @@ def node_error(
 
 def _outside_support(draw: Draw, row: int, values: Floats) -> str:
     x = numbers_at(draw.value, row, values)
-    least, greatest = (float(numbers_at(end, row, values)) for end in draw.support)
+    least, greatest = (numbers_at(end, row, values).item() for end in draw.support)
     least, greatest = np.fmax(least, draw.facts.low), np.fmin(greatest, draw.facts.high)
     if not np.isfinite(x):
         return "it must be finite"

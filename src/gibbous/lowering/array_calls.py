@@ -48,6 +48,8 @@ def _fold(scope: Scope, call: Call, relation: ArrayCall) -> bool:
             result = relation.function.on_arrays(
                 *(numbers_at(t, row, values) for t in relation.inputs)
             )
+            if np.isnan(result).any():
+                raise ValueError("the numbers are too large")
         except ValueError as error:
             problem = f"{phrase(call).text} is undefined{relation.origin.when(row)}: {error}"
             scope.fail(problem, call.span)

@@ -70,7 +70,7 @@ def _elementwise(
         result = as_term(function.formula(*terms))
         if isinstance(result, Known) and np.isnan(result.values).any() and not scope.forgiving:
             row = int(np.argmax(np.isnan(result.values)))
-            values = [number(float(numbers_at(term, row, scope.store.values))) for term in terms]
+            values = [number(numbers_at(term, row, scope.store.values).item()) for term in terms]
             text, filled_in = phrase(call).text, applied(call.name, values).text
             problem = f"{text} is undefined" + f": it is {filled_in}" * (filled_in != text)
             scope.fail(problem, call.span, instance=instance_at(rows, row))
