@@ -21,6 +21,8 @@ class Distribution(ABC):
     """Shapes are spelt with a letter for each axis: "nn" is a square matrix, "" a scalar.
 
     Every method that takes parameters takes them by position, in the order of `parameters`.
+    Their number differs, so the abstract methods take `Any` arguments, which a type checker reads
+    as "each subclass gives its own signature".
     """
 
     name: ClassVar[str]
@@ -59,15 +61,17 @@ class Truncatable(ScalarDistribution):
     """A scalar distribution that knows its tails, and so accepts ``T(,)``."""
 
     @abstractmethod
-    def log_tail(self, *x_and_parameters: Any, upper: bool) -> Number:
-        """log P(X > x) if upper, else log P(X <= x), for x in the support."""
+    def log_tail(self, *x_and_parameters: Any, **upper: Any) -> Number:
+        """For x in the support, log P(X > x) given upper=True, or log P(X <= x) given False."""
 
 
 class Invertible(Truncatable):
     """A continuous distribution whose tails can be inverted."""
 
+    inverts_any_tail: ClassVar[bool] = False  # even one whose probability underflows
+
     @abstractmethod
-    def tail_inverse(self, *log_tail_and_parameters: Any, upper: bool) -> Number:
+    def tail_inverse(self, *log_tail_and_parameters: Any, **upper: Any) -> Number:
         """The x at which `log_tail` has the given value."""
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from gibbous.distributions.base import Requirements, ScalarDistribution, Truncatable, scalars
+from gibbous.distributions.tails import log_beta_tail, log_gamma_tail
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import random
@@ -59,9 +60,8 @@ class Binomial(Truncatable):
         return size * p, ops.sqrt(size * p * (1 - p))
 
     def log_tail(self, x: Number, p: Number, size: Number, upper: bool) -> Number:
-        if upper:
-            return ops.log(ops.beta_cdf(x + 1, size - x, p))
-        return ops.log(ops.beta_cdf(size - x, x + 1, 1 - p))
+        lower_tail = (x + 1, size - x, p) if upper else (size - x, x + 1, 1 - p)
+        return log_beta_tail(*lower_tail, upper=False)
 
 
 class Poisson(Truncatable):
@@ -85,7 +85,7 @@ class Poisson(Truncatable):
         return mean, ops.sqrt(mean)
 
     def log_tail(self, x: Number, mean: Number, upper: bool) -> Number:
-        return ops.log((ops.gamma_cdf if upper else ops.gamma_tail)(x + 1, mean))
+        return log_gamma_tail(x + 1, mean, not upper)
 
 
 class NegativeBinomial(Truncatable):
@@ -117,4 +117,5 @@ class NegativeBinomial(Truncatable):
         return size * (1 - p) / p, ops.sqrt(size * (1 - p)) / p
 
     def log_tail(self, x: Number, p: Number, size: Number, upper: bool) -> Number:
-        return ops.log(ops.beta_cdf(x + 1, size, 1 - p) if upper else ops.beta_cdf(size, x + 1, p))
+        lower_tail = (x + 1, size, 1 - p) if upper else (size, x + 1, p)
+        return log_beta_tail(*lower_tail, upper=False)

@@ -7,7 +7,8 @@ from abc import abstractmethod
 from typing import Any
 
 from gibbous.distributions.base import TINY, Invertible, Requirements, positive, scalars
-from gibbous.distributions.real import Normal, log_beta
+from gibbous.distributions.real import Normal
+from gibbous.distributions.tails import log_beta, log_gamma_tail
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import random
@@ -46,7 +47,7 @@ class Gamma(Positive):
 
     def log_tail(self, x: Number, *parameters: Number, upper: bool) -> Number:
         shape, rate = self.shape_and_rate(*parameters)
-        return ops.log((ops.gamma_tail if upper else ops.gamma_cdf)(shape, rate * x))
+        return log_gamma_tail(shape, rate * x, upper)
 
     def tail_inverse(self, log_p: Number, *parameters: Number, upper: bool) -> Number:
         shape, rate = self.shape_and_rate(*parameters)
@@ -65,6 +66,8 @@ class ChiSquared(Gamma):
 
 class ByHazard(Positive):
     """A distribution with P(X > x) = exp(-H(x)), whose far tail is therefore exact."""
+
+    inverts_any_tail = True
 
     @abstractmethod
     def cumulative_hazard(self, *x_and_parameters: Any) -> Number: ...
@@ -138,6 +141,7 @@ class Pareto(ByHazard):
 class LogNormal(Positive):
     name = "dlnorm"
     parameters = scalars("mean", "precision")
+    inverts_any_tail = True
     _of_log = Normal()
 
     def requirements(self, *parameters: Number) -> Requirements:
@@ -172,15 +176,18 @@ class GeneralisedGamma(Positive):
     def _to_gamma(self, x: Number, rate: Number, power: Number) -> Number:
         return ops.exp(power * ops.log(rate * x))
 
-    def _from_gamma(self, gamma: Number, rate: Number, power: Number) -> Number:
-        return ops.maximum(ops.exp(ops.log(gamma) / power) / rate, TINY)
+    def _from_log_gamma(self, log_gamma: Number, rate: Number, power: Number) -> Number:
+        return ops.maximum(ops.exp(log_gamma / power) / rate, TINY)
+
+    def _from_gamma(self, gamma: Number, *scaling: Number) -> Number:
+        return self._from_log_gamma(ops.log(gamma), *scaling)
 
     def log_density(self, x: Number, shape: Number, rate: Number, power: Number) -> Number:
         kernel = ops.times(shape * power - 1, ops.log(x)) - self._to_gamma(x, rate, power)
         return kernel + ops.log(power) + shape * power * ops.log(rate) - ops.log_gamma(shape)
 
     def draw(self, shape: Number, *scaling: Number) -> Number:
-        return self._from_gamma(random.gamma(shape), *scaling)
+        return self._from_log_gamma(random.log_gamma(shape), *scaling)
 
     def centre_and_spread(self, shape: Number, *scaling: Number) -> tuple[Number, Number]:
         centre = self._from_gamma(shape, *scaling)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 
 from gibbous.distributions.base import (
     LOG_ROOT_TWO_PI,
@@ -13,6 +14,7 @@ from gibbous.distributions.base import (
     positive,
     scalars,
 )
+from gibbous.distributions.tails import beta_tail_inverse, log_beta, log_beta_tail
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import random
@@ -21,14 +23,16 @@ from gibbous.jit import random
 class LocationScale(Invertible):
     """location + Z / rate, for a standard Z that is symmetric about zero."""
 
+    inverts_any_tail = True
+
     def rate(self, tau: Number) -> Number:
         return tau
 
-    def standard_log_cdf(self, z: Number, *extra: Number) -> Number:
-        raise NotImplementedError
+    @abstractmethod
+    def standard_log_cdf(self, z: Number, *extra: Number) -> Number: ...
 
-    def standard_quantile(self, log_p: Number, *extra: Number) -> Number:
-        raise NotImplementedError
+    @abstractmethod
+    def standard_quantile(self, log_p: Number, *extra: Number) -> Number: ...
 
     def requirements(self, location: Number, *rest: Number) -> Requirements:
         first, *others = self.parameters
@@ -74,6 +78,7 @@ class Normal(LocationScale):
 class Student(LocationScale):
     name = "dt"
     parameters = scalars("location", "precision", "df")
+    inverts_any_tail = False
 
     def rate(self, tau: Number) -> Number:
         return ops.sqrt(tau)
@@ -185,13 +190,8 @@ class Beta(Invertible):
         return a / (a + b), ops.sqrt(a * b / (a + b + 1)) / (a + b)
 
     def log_tail(self, x: Number, a: Number, b: Number, upper: bool) -> Number:
-        return ops.log(ops.beta_cdf(b, a, 1 - x) if upper else ops.beta_cdf(a, b, x))
+        return log_beta_tail(a, b, x, upper)
 
     def tail_inverse(self, log_p: Number, a: Number, b: Number, upper: bool) -> Number:
-        p = ops.exp(log_p)
-        x = 1 - ops.beta_cdf_inverse(b, a, p) if upper else ops.beta_cdf_inverse(a, b, p)
+        x = (beta_tail_inverse if upper else ops.beta_cdf_inverse)(a, b, ops.exp(log_p))
         return ops.minimum(ops.maximum(x, TINY), NEARLY_ONE)
-
-
-def log_beta(a: Number, b: Number) -> Number:
-    return ops.log_gamma(a) + ops.log_gamma(b) - ops.log_gamma(a + b)

@@ -12,6 +12,9 @@ from gibbous.functions.ops import Number
 from gibbous.jit import Cell, Value, random
 
 SEARCH_STEPS = 128  # doubling up to 2^64, then halving
+LEAST_LOG_TAIL = (
+    -660.0
+)  # any share of such a probability that a uniform draw picks is still a float
 
 
 def log_tail(law: Truncatable, x: Number, parameters: Sequence[Number], upper: bool) -> Number:
@@ -63,12 +66,15 @@ def draw_between(
                 large = log_tail(law, near, parameters, side)
                 small = log_tail(law, far, parameters, side)
                 log_p = large + ops.log(share + (1 - share) * ops.exp(small - large))
+                possible = large > small
                 if isinstance(law, Invertible):
+                    if not law.inverts_any_tail:
+                        possible &= large > LEAST_LOG_TAIL
                     x = law.tail_inverse(log_p, *parameters, upper=side)
                     x = jit.at_most(jit.at_least(x, lower), upper)
                 else:
                     x = _search(law, parameters, log_p, side, below, upper)
-                result.set(jit.where((large > small) & ops.is_finite(x), x, math.nan))
+                result.set(jit.where(possible & ops.is_finite(x), x, math.nan))
     return result.get()
 
 
