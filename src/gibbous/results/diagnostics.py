@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import chdtri
 
-from gibbous.arrays import Floats
+from gibbous.arrays import Bools, Floats
 from gibbous.results.scalars import Scalars
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ COLUMNS = ("mean", "sd", *QUANTILES, "mcse_mean", "ess_bulk", "ess_tail", "r_hat
 FEWEST_DRAWS = 8  # in a chain, for ESS and R-hat to be computed
 WANTED_ESS, WANTED_R_HAT = 400, 1.01  # Vehtari and others (2021)
 FALSE_ALARM = 0.01  # the chance that the R-hat of any scalar of a healthy run is called high
-ESS_NOISE = 0.15  # about the relative error of an estimated ESS near WANTED_ESS
+ESS_NOISE = 1 / 6  # simulation: of n estimates of one ESS, all nearly always exceed ESS / n^this
 EXAMINED = 100  # of many scalars, so many of the most suspect are examined in full
 NAMED = 3
 
@@ -36,19 +37,21 @@ def _statistic(name: str, draws: Floats, **options: Any) -> Floats:
         return np.asarray(getattr(array_stats, name)(draws, **options), np.float64)
 
 
-def _varying(draws: Floats) -> Any:
+def _varying(draws: Floats) -> Bools:
     """arviz-stats would give a constant a perfect ESS, so constants are set aside."""
-    return np.isfinite(draws).all(axis=(1, 2)) & (draws != draws[:, :1, :1]).any(axis=(1, 2))
+    changes = (draws != draws[:, :1, :1]).any(axis=(1, 2))
+    return np.asarray(changes & np.isfinite(draws).all(axis=(1, 2)))
 
 
 def _describe(draws: Floats) -> Floats:
     pooled, table = draws.reshape(len(draws), -1), np.full((len(draws), len(COLUMNS)), np.nan)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        deviations = pooled - pooled[:, :1]  # so that a constant has itself as mean, and sd 0
-        finite = np.isfinite(pooled[:, 0])
-        table[:, 0] = np.where(finite, pooled[:, 0] + deviations.mean(axis=1), pooled.mean(axis=1))
-        table[:, 1] = deviations.std(axis=1, ddof=1)
+        table[:, 0], table[:, 1] = pooled.mean(axis=1), pooled.std(axis=1, ddof=1)
         table[:, 2:5] = np.quantile(pooled, list(QUANTILES.values()), axis=1).T
+    if pooled.shape[1] > 1:  # spare constants the rounding of sums, and infinities the NaN
+        constant = (pooled == pooled[:, :1]).all(axis=1)
+        table[constant, :5] = pooled[constant, :1]
+        table[constant, 1] = 0
     varying = _varying(draws)
     if varying.any() and draws.shape[2] >= FEWEST_DRAWS:
         table[varying, 5] = _statistic("mcse", draws[varying], method="mean")
@@ -77,8 +80,10 @@ def _suspicion(draws: Floats) -> Floats:
         centred = halves - halves.mean(axis=(1, 2), keepdims=True)
         centred /= np.abs(centred).max(axis=(1, 2), keepdims=True)
         sticky = (centred[:, :, 1:] * centred[:, :, :-1]).mean(axis=(1, 2))
-        shares = (10 * centred.mean(axis=2).var(axis=1) + sticky) / centred.var(axis=(1, 2))
-    return np.nan_to_num(shares, nan=np.inf)
+        # R-hat compares the stretches in location and in spread.
+        between = centred.mean(axis=2).var(axis=1) + np.abs(centred).mean(axis=2).var(axis=1)
+        shares = (10 * between + sticky) / centred.var(axis=(1, 2))
+    return np.where(np.isnan(shares), np.inf, shares)
 
 
 def _listed(labels: Sequence[str], more: bool = False) -> str:
@@ -88,6 +93,7 @@ def _listed(labels: Sequence[str], more: bool = False) -> str:
 
 
 def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
+    variables = [variable for variable in variables if not variable.traits.constant]
     if not variables:
         return
     length = variables[0].draws.shape[1]
@@ -116,26 +122,32 @@ def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
             "is stuck, and its draws say nothing about the posterior."
         )
     if length < FEWEST_DRAWS:
-        yield f"With only {length} draw{'s' * (length > 1)} in a chain, convergence cannot be checked."
+        few = f"{length} draw{'s' * (length > 1)}"
+        yield f"With only {few} in a chain, convergence cannot be checked."
     elif suspects:
         worst = sorted(suspects, key=lambda suspect: -suspect[0])[:EXAMINED]
         draws = np.stack([variable.flat[:, :, offset] for _, variable, offset in worst])
-        yield from _mixing_concerns([v.label(k) for _, v, k in worst], draws, len(suspects))
+        # Each variable has an equal claim, so that a long array does not excuse a lone parameter.
+        sizes = Counter(variable.name for _, variable, _ in suspects)
+        rivals = np.array([len(sizes) * sizes[v.name] for _, v, _ in worst], np.float64)
+        labels = [variable.label(offset) for _, variable, offset in worst]
+        yield from _mixing_concerns(labels, draws, rivals, len(suspects) > EXAMINED)
 
 
-def _mixing_concerns(labels: Sequence[str], draws: Floats, scalars: int) -> Iterator[str]:
-    """The more scalars there are, the worse the worst of them looks by chance alone."""
+def _mixing_concerns(
+    labels: Sequence[str], draws: Floats, rivals: Floats, unexamined: bool
+) -> Iterator[str]:
+    """The more `rivals` a scalar has, the worse the worst of them looks by chance alone."""
     ess, r_hat = _statistic("ess", draws, method="bulk"), _statistic("rhat", draws)
     # In a healthy run, ESS (R-hat^2 - 1) is about a multiple of a chi-squared variable.
     halves = 2 * max(draws.shape[1], 2)
-    excess = chdtri(halves - 1, FALSE_ALARM / scalars) * halves / (halves - 1)
+    excess = chdtri(halves - 1, FALSE_ALARM / rivals) * halves / (halves - 1)
     r_hat_limit = np.maximum(WANTED_R_HAT, np.sqrt(1 + excess / np.fmax(ess, WANTED_ESS)))
-    ess_limit = WANTED_ESS * math.exp(-ESS_NOISE * math.sqrt(2 * math.log(scalars)))
-    unexamined = scalars > len(labels)
+    ess_limit = WANTED_ESS / rivals**ESS_NOISE
     high = [
         f"{labels[k]} ({r_hat[k]:.3g})" for k in np.argsort(-r_hat) if r_hat[k] > r_hat_limit[k]
     ]
-    low = [f"{labels[k]} ({ess[k]:.0f})" for k in np.argsort(ess) if ess[k] < ess_limit]
+    low = [f"{labels[k]} ({ess[k]:.0f})" for k in np.argsort(ess) if ess[k] < ess_limit[k]]
     if high:
         yield (
             f"The chains have not converged: R-hat, which should be close to 1, is high for "

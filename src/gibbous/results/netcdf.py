@@ -17,6 +17,7 @@ from gibbous.errors import GibbousError
 from gibbous.results.scalars import Scalars, Traits
 
 FORMAT = 1
+_FLAGS = ("discrete", "constant")
 _MASKS = ("should_move", "undefined")
 
 
@@ -29,8 +30,8 @@ def to_datatree(variables: Sequence[Scalars], settings: Mapping[str, Any]) -> xr
         key, dimensions = variable.name, ["chain", "draw", *axes[variable.name]]
         while key in reserved or (key != variable.name and key in axes):
             key += "_"
-        attributes = {"name": variable.name, "discrete": int(variable.traits.discrete)}
-        posterior[key] = (dimensions, variable.draws, attributes)
+        flags = {flag: int(getattr(variable.traits, flag)) for flag in _FLAGS}
+        posterior[key] = (dimensions, variable.draws, {"name": variable.name, **flags})
         for axis, (dimension, extent) in enumerate(
             zip(dimensions, variable.draws.shape, strict=True)
         ):
@@ -62,28 +63,28 @@ def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any]]:
         with xr.open_datatree(Path(path), engine="h5netcdf") as opened:
             tree = opened.load()
     except (OSError, ValueError, KeyError) as error:
-        reason = (
-            "it is not a whole netCDF file" if Path(path).is_file() else "there is no such file"
-        )
+        exists = os.access(path, os.F_OK)
+        reason = "it is not a whole netCDF file" if exists else "there is no such file"
         raise GibbousError(f"cannot read {path}: {reason}") from error
     written = tree.attrs.get("gibbous_format")
-    if written is None:
+    if not isinstance(written, int | np.integer):
         raise GibbousError(f"{path} is not a fit that Gibbous saved")
     if written > FORMAT:
         raise GibbousError(
             f"{path} was saved by a later Gibbous", fix="Upgrade Gibbous to open it."
         )
+    try:
+        variables = [_variable(tree, str(key)) for key in tree.children["posterior"].data_vars]
+        return variables, dict(json.loads(tree.attrs["gibbous_settings"]))
+    except (KeyError, TypeError, ValueError) as error:
+        raise GibbousError(f"{path} was changed or damaged after Gibbous saved it") from error
 
-    def mask(kind: str, key: Any) -> Any:
+
+def _variable(tree: xr.DataTree, key: str) -> Scalars:
+    array = tree.children["posterior"].data_vars[key].transpose("chain", "draw", ...)
+    traits: dict[str, Any] = {flag: bool(array.attrs[flag]) for flag in _FLAGS}
+    for kind in _MASKS:
         group = tree.children.get(f"gibbous_{kind}")
-        return group[key].to_numpy() if group is not None and key in group.data_vars else None
-
-    variables = [
-        Scalars(
-            array.attrs["name"],
-            array.to_numpy(),
-            Traits(bool(array.attrs["discrete"]), *(mask(kind, key) for kind in _MASKS)),
-        )
-        for key, array in tree["posterior"].data_vars.items()
-    ]
-    return variables, json.loads(tree.attrs["gibbous_settings"])
+        if group is not None and key in group.data_vars:
+            traits[kind] = np.asarray(group.data_vars[key], bool).reshape(array.shape[2:])
+    return Scalars(array.attrs["name"], np.asarray(array, np.float64), Traits(**traits))

@@ -20,6 +20,7 @@ class Traits:
     discrete: bool = False
     should_move: Bools | None = None  # the elements that are continuous unknowns
     undefined: Bools | None = None
+    constant: bool = False  # data, or computed from data alone
 
 
 @dataclass(frozen=True)
