@@ -39,7 +39,7 @@ class Chain(Protocol):
     def sample(self, count: int, since: int, thin: int, into: Floats) -> None:
         """Make some sweeps with the tuning frozen; `since` have been made since burn-in.
 
-        After every `thin` sweeps since burn-in, the next row of `into` gets the outputs, end to end.
+        After every `thin` of those, the next row of `into` gets the outputs, end to end.
         """
 
 

@@ -32,13 +32,15 @@ def run_chains(
     jobs: int,
     report: Callable[[Sequence[int]], None],
 ) -> None:
-    """Fill ``record[chain, draw]``. `report` is told, in this thread, each chain's sweeps so far."""
+    """Fill ``record[chain, draw]``. `report` is told each chain's sweeps, in this thread."""
     done, stop = [0] * len(chains), threading.Event()
 
     def run_chain(number: int) -> None:
         batch = 1
         while done[number] < schedule.sweeps and not stop.is_set():
             began, since = time.perf_counter(), done[number] - schedule.burn_in
+            if since == 0:  # a sweep that is recorded can cost far more than one of burn-in
+                batch = 1
             count = min(batch, -since if since < 0 else schedule.sweeps - done[number])
             if since < 0:
                 chains[number].burn(count)

@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
 from gibbous.run.loop import Schedule
 
 MOST_BARS = 8  # more chains than this share one
@@ -20,17 +17,20 @@ def progress_display(
     if not shown:
         yield lambda _: None
         return
+    from rich import console, progress  # slow to import
+
     columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.fields[phase]:8}"),
-        TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(bar_width=24),  # on a full line, the echo of Ctrl-C would wrap and smear
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[phase]:8}"),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
     names = (
         [f"chain {n + 1}" for n in range(chains)] if chains <= MOST_BARS else [f"{chains} chains"]
     )
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
+    terminal = console.Console(stderr=True)
+    with progress.Progress(*columns, console=terminal, redirect_stdout=False) as display:
         bars = [display.add_task(name, total=schedule.sweeps, phase="waiting") for name in names]
 
         def report(done: Sequence[int]) -> None:

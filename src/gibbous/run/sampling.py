@@ -6,15 +6,16 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import psutil
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, GibbousWarning
 from gibbous.formats.inputs import read_values
 from gibbous.results.fit import Fit
+from gibbous.results.scalars import Traits
 from gibbous.run.kernel import SCANS, Model, Output
 from gibbous.run.loop import Schedule, run_chains
 from gibbous.run.progress import progress_display
@@ -64,7 +65,7 @@ def sample(
     )
     _count("the number of sweeps", schedule.sweeps, 1)
     jobs = _cores() if jobs is None else _count("jobs", jobs, 1)
-    if scan not in SCANS:
+    if not isinstance(scan, str) or scan not in SCANS:
         raise GibbousError(f"scan must be one of {', '.join(SCANS)}, not {scan!r}")
     seed = int.from_bytes(os.urandom(4)) if seed is None else _count("seed", seed, 0, 2**128)
 
@@ -78,7 +79,7 @@ def sample(
         run_chains(started, schedule, record, min(jobs, chains), report)
 
     settings = {"seed": seed, "burn_in": schedule.burn_in, "thin": schedule.thin, "scan": scan}
-    traits = {output.name: output.traits for output in kernel.outputs}
+    traits = {output.name: _traits(output) for output in kernel.outputs}
     fit = Fit(_split(record, kernel.outputs), traits, settings)
     for message in (*notes, *fit.warnings):
         warnings.warn(message, GibbousWarning, stacklevel=2)
@@ -102,6 +103,12 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _memory() -> int:
+    import psutil  # slow to import
+
+    return int(psutil.virtual_memory().total)
+
+
 def _monitors(model: Model, monitor: Any, draws: int) -> tuple[list[str], list[str]]:
     """The names to keep, and a note if the budget left any out."""
     if monitor is not None:
@@ -114,10 +121,11 @@ def _monitors(model: Model, monitor: Any, draws: int) -> tuple[list[str], list[s
             raise GibbousError("monitor must be a list of variable names")
         return list(dict.fromkeys(names)), []
     sizes = model._usual_monitors()
-    room, kept = min(USUAL_SCALARS, USUAL_BYTES // (8 * draws)), set[str]()
+    affordable, scalars, kept = max(1, USUAL_BYTES // (8 * draws)), 0, set[str]()
     for name in sorted(sizes, key=sizes.__getitem__):
-        room -= sizes[name]
-        if room >= 0 or not kept:
+        scalars += sizes[name]
+        # A long summary is better than none, so the smallest variable need only fit in memory.
+        if scalars <= affordable and (scalars <= USUAL_SCALARS or not kept):
             kept.add(name)
     left = ", ".join(f"{name} ({sizes[name]:,} elements)" for name in sizes if name not in kept)
     note = f"To save memory, no draws were kept of {left}. Name a variable in monitor to keep it."
@@ -126,10 +134,11 @@ def _monitors(model: Model, monitor: Any, draws: int) -> tuple[list[str], list[s
 
 def _allocate(outputs: Sequence[Output], chains: int, draws: int) -> Floats:
     width = sum(output.width for output in outputs)
-    needed, memory = 8 * chains * draws * width, psutil.virtual_memory().total
-    if needed > memory:
+    needed = 8 * chains * draws * width
+    if needed > USUAL_BYTES and needed > (memory := _memory()):
         raise GibbousError(
-            f"the draws would take {needed / 2**30:,.1f} GiB, and this machine has {memory / 2**30:,.1f}",
+            f"the draws would take {needed / 2**30:,.1f} GiB of memory, and this machine has "
+            f"{memory / 2**30:,.1f} GiB",
             fix="Monitor fewer variables, or keep fewer draws and raise thin.",
         )
     return np.empty((chains, draws, width))
@@ -151,6 +160,13 @@ def _initial_values(
         read_values(given(generator) if callable(given) else given, "initial values")
         for given, generator in zip(inits, generators, strict=True)
     ]
+
+
+def _traits(output: Output) -> Traits:
+    if output.fixed is None:
+        return output.traits
+    holes = np.isnan(output.fixed)
+    return replace(output.traits, constant=True, undefined=holes if holes.any() else None)
 
 
 def _split(record: Floats, outputs: Sequence[Output]) -> dict[str, Floats]:
