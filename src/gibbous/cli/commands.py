@@ -14,7 +14,6 @@ import gibbous as gb
 from gibbous.cli import printing
 
 app = typer.Typer(
-    help="Gibbs sampling for BUGS and JAGS models, compiled to machine code.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -45,6 +44,24 @@ def _reporting() -> Iterator[None]:
         raise typer.Exit(1)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version  # slow to import
+
+        print(f"gibbous {version('gibbous')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
+
+
 @app.command()
 def run(
     model: ModelFile,
@@ -57,13 +74,26 @@ def run(
         list[str] | None,
         typer.Option(metavar="A,B", help="The variables to keep.", show_default="the parameters"),
     ] = None,
-    draws: Annotated[int, typer.Option(min=1, help="Draws kept by each chain.")] = 1000,
-    burn_in: Annotated[int, typer.Option(min=0, help="Sweeps before the first draw.")] = 1000,
-    chains: Annotated[int, typer.Option(min=1, help="Independent chains.")] = 4,
-    thin: Annotated[int, typer.Option(min=1, help="Sweeps for each kept draw.")] = 1,
-    seed: Annotated[int | None, typer.Option(min=0, help="Makes the run repeatable.")] = None,
+    draws: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Draws kept by each chain.")
+    ] = 1000,
+    burn_in: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Sweeps before the first draw.")
+    ] = 1000,
+    chains: Annotated[int, typer.Option(metavar="N", min=1, help="Independent chains.")] = 4,
+    thin: Annotated[int, typer.Option(metavar="N", min=1, help="Sweeps for each kept draw.")] = 1,
+    scan: Annotated[
+        str,
+        typer.Option(
+            metavar="ORDER", help="The order of updates: systematic, symmetric or random."
+        ),
+    ] = "systematic",
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Makes the run repeatable.")
+    ] = None,
     jobs: Annotated[
-        int | None, typer.Option(min=1, help="The most threads.", show_default="all cores")
+        int | None,
+        typer.Option(metavar="N", min=1, help="The most threads.", show_default="all cores"),
     ] = None,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Save the draws as netCDF.")
@@ -84,6 +114,7 @@ def run(
             seed=seed,
             monitor=[name for name in names if name] if names else None,
             inits=inits[0] if inits and len(inits) == 1 else inits or None,
+            scan=scan,
             jobs=jobs,
             progress=sys.stderr.isatty(),
         )
@@ -96,9 +127,9 @@ def run(
 
 def _check_output(output: Path, inputs: list[Path]) -> None:
     """Before the run, so that hours of sampling are not lost to a typing mistake."""
-    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+    if not os.access(output.parent, os.W_OK) or not output.parent.is_dir():
         raise gb.GibbousError(f"cannot write {output}: its folder is missing or read-only")
-    if output.resolve() in [path.resolve() for path in inputs]:
+    if os.path.realpath(output) in map(os.path.realpath, inputs):
         raise gb.GibbousError(f"--output would overwrite {output}, which is an input")
 
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 from typing import TYPE_CHECKING
-
-from rich.console import Console
-from rich.text import Text
 
 from gibbous.errors import printable
 
@@ -19,8 +17,13 @@ _HEADINGS = {"mcse_mean": "mcse", "ess_bulk": "ESS", "ess_tail": "tail ESS", "r_
 
 
 def notice(kind: str, message: str) -> None:
+    from rich.console import Console  # slow to import
+    from rich.text import Text
+
     text = Text.assemble((f"{kind}: ", "bold red" if kind == "Error" else "bold yellow"), message)
-    Console(stderr=True).print(text, soft_wrap=True)
+    console = Console(stderr=True)
+    # An error may point at a column of the source, and a log is best left unbroken.
+    console.print(text, soft_wrap=kind == "Error" or not sys.stderr.isatty())
 
 
 def as_table(fit: Fit) -> str:

@@ -1,0 +1,132 @@
+"""The command line, as a user meets it."""
+
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import gibbous as gb
+from gibbous.cli.commands import app
+
+FILES = {
+    "model.bug": """model {
+        for (i in 1:N) { y[i] ~ dnorm(mu, tau) }
+        mu ~ dnorm(0, 0.001)
+        tau ~ dgamma(1, 1)
+    }""",
+    "broken.bug": "model { mu ~ dnorm(0, }",
+    "y.R": "y <- c(1.2, 0.7, 2.1, 1.6, 0.9, 1.4)",
+    "n.R": "N <- 6",
+    "low.R": "mu <- -5\ntau <- 0.1",
+    "high.R": "mu <- 5\ntau <- 10",
+}
+RUN = "run model.bug --data y.R --data n.R --seed 1"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+
+
+def gibbous(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def test_run_prints_a_summary_and_nothing_else():
+    result = gibbous(RUN)
+    heading, mu, tau, _, about = result.stdout.splitlines()
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert "ESS" in heading and "R-hat" in heading
+    assert mu.startswith("mu ") and tau.startswith("tau ")
+    assert "4 x 1,000 draws" in about and "seed 1" in about
+
+
+def test_json_stays_valid_beside_warnings():
+    result = gibbous(f"{RUN} --json --draws 20 --monitor mu,N --monitor y")
+    printed = json.loads(result.stdout, parse_constant=pytest.fail)
+    assert result.exit_code == 0
+    assert list(printed["summary"])[:3] == ["mu", "N", "y[1]"]
+    assert printed["summary"]["N"]["mean"] == 6 and printed["summary"]["N"]["r_hat"] is None
+    assert printed["warnings"] and all(
+        f"Warning: {w}" in result.stderr for w in printed["warnings"]
+    )
+
+
+@pytest.mark.parametrize("inits", [["low.R"], ["low.R", "high.R"]])
+def test_every_option_reaches_the_sampler(inits):
+    options = "--draws 5 --burn-in 1 --chains 2 --thin 2 --jobs 1 --scan symmetric --output fit.nc"
+    assert gibbous(f"{RUN} {options} --inits {' --inits '.join(inits)}").exit_code == 0
+    expected = gb.sample(
+        gb.load_model("model.bug", ["y.R", "n.R"]),
+        draws=5,
+        burn_in=1,
+        chains=2,
+        thin=2,
+        scan="symmetric",
+        seed=1,
+        inits=(inits * 2)[:2],
+    )
+    np.testing.assert_equal(dict(gb.load_fit("fit.nc")), dict(expected))
+
+
+def test_explain():
+    result = gibbous("explain model.bug --data y.R --data n.R")
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert "tau | rest ~ Gamma(" in result.stdout
+
+
+def test_version():
+    assert gibbous("--version").stdout == f"gibbous {version('gibbous')}\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("run absent.bug", 1, "cannot read absent.bug"),
+        ("run .", 1, "cannot read"),
+        ("run broken.bug", 1, "broken.bug, line 1"),
+        ("explain model.bug --data y.R", 1, "model.bug, line 2"),
+        ("run model.bug --data model.bug", 1, "model.bug, line 1"),
+        (f"{RUN} --monitor taus", 1, "Did you mean tau"),
+        (f"{RUN} --inits low.R --inits high.R", 1, "2 sets of initial values"),
+        (f"{RUN} --scan sideways", 1, "scan must be one of"),
+        (f"{RUN} --output absent/fit.nc", 1, "cannot write"),
+        (f"{RUN} --output y.R", 1, "would overwrite"),
+        (f"{RUN} --output {'x' * 300}/fit.nc", 1, "cannot write"),
+        (f"{RUN} --draws 0", 2, "Invalid value"),
+        (f"{RUN} --chains many", 2, "Invalid value"),
+        ("run", 2, "Missing argument"),
+        ("walk", 2, "No such command"),
+    ],
+    ids=lambda value: str(value).removeprefix(RUN)[:30],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(line, status, message):
+    result = gibbous(line)
+    assert (result.exit_code, result.stdout) == (status, "")
+    assert message in result.stderr
+    assert Path("y.R").read_text() == FILES["y.R"]
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", *arguments]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.split("|")[-1].strip().split(".")[0] for line in lines}
+
+
+def test_help_loads_no_heavy_library():
+    loaded = imported_by("-m", "gibbous", "--help")
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "scipy", "llvmlite", "pandas", "xarray", "lark"}
+
+
+def test_the_sampler_loads_what_it_may_not_need_only_when_it_does():
+    loaded = imported_by("-c", "from gibbous import sample")
+    assert "numpy" in loaded
+    assert not loaded & {"rich", "psutil", "pandas", "xarray", "arviz_stats"}
