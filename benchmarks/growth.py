@@ -56,7 +56,8 @@ def main():
     print(f"| form | build at {10 * n:,}, s | ratio | sweep, ms | ratio |\n|---|--:|--:|--:|--:|")
     for name in FORMS:
         (build, sweep), (big_build, big_sweep) = seconds(name, n), seconds(name, 10 * n)
-        cells = f"{big_build:.2f} | {big_build / build:.1f} | {big_sweep * 1e3:.2f} | {big_sweep / sweep:.1f}"
+        cells = f"{big_build:.2f} | {big_build / build:.1f} | "
+        cells += f"{big_sweep * 1e3:.2f} | {big_sweep / sweep:.1f}"
         print(f"| {name} | {cells.replace('nan', '-')} |", flush=True)
 
 

@@ -21,9 +21,9 @@ from pathlib import Path
 import jags
 import numpy as np
 from arviz_stats.base import array_stats
+from building import build
 
 import gibbous as gb
-from gibbous.formats.inputs import read_values
 
 BURN_IN = 2000
 CHAINS = 2
@@ -36,24 +36,8 @@ def smallest_ess(chains):
     return min(float(array_stats.ess(x, method="bulk")) for x in varying)
 
 
-def optional(path):
-    return path if path.exists() else None
-
-
-def build(case, monitor):
-    """From files to a chain that is ready to sweep."""
-    model = gb.load_model(case / "model.bug", data=optional(case / "data.R"))
-    kernel = model._kernel(monitor, "systematic")
-    inits = read_values(optional(case / "inits.R"), "initial values")
-    return kernel, [
-        kernel.start(1, seed, inits) for seed in np.random.SeedSequence(1).spawn(CHAINS)
-    ]
-
-
 def ours(case, monitor, sweeps):
-    began = time.perf_counter()
-    kernel, chains = build(case, monitor)
-    build_seconds = time.perf_counter() - began
+    kernel, chains = build(case, monitor, CHAINS)
     record = np.empty((CHAINS, sweeps, sum(output.width for output in kernel.outputs)))
     seconds = 0.0
     for chain, rows in zip(chains, record, strict=True):
@@ -61,7 +45,7 @@ def ours(case, monitor, sweeps):
         began = time.process_time()
         chain.sample(sweeps, 0, 1, rows)
         seconds += time.process_time() - began
-    return smallest_ess(np.moveaxis(record, 2, 0)), seconds, build_seconds
+    return smallest_ess(np.moveaxis(record, 2, 0)), seconds
 
 
 def theirs(case, monitor, sweeps, glm):
@@ -88,9 +72,16 @@ def sweeps_for(case, monitor, seconds):
     return int(np.clip(seconds / each, FEWEST_SWEEPS, MOST_SWEEPS))
 
 
-def import_seconds():
-    code = "import time; t = time.perf_counter(); import numpy, scipy, xarray; print(time.perf_counter() - t)"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))
+def fresh_seconds(preparation, work):
+    """How long some code takes in a new interpreter, where nothing is cached."""
+    code = f"import time; {preparation}; t = time.perf_counter(); {work}"
+    command = [sys.executable, "-W", "ignore", "-c", code + "; print(time.perf_counter() - t)"]
+    return float(subprocess.check_output(command, cwd=Path(__file__).parent))
+
+
+def build_seconds(case, monitor):
+    imports = "from building import build; import gibbous.models"
+    return fresh_seconds(imports, f"build({str(case.resolve())!r}, {monitor!r}, 1)")
 
 
 def main():
@@ -106,23 +97,26 @@ def main():
     for marker in sorted(m for folder in options.folders for m in folder.rglob("case.json")):
         case, monitor = marker.parent, json.loads(marker.read_text())["monitor"]
         sweeps = sweeps_for(case, monitor, options.seconds)
-        ess, seconds, build_seconds = ours(case, monitor, sweeps)
+        ess, seconds = ours(case, monitor, sweeps)
         settings = [theirs(case, monitor, sweeps, glm) for glm in {False, options.glm}]
         peer_ess, peer_seconds = max(settings, key=lambda result: result[0] / result[1])
         ratios[case.name] = ratio = (ess / seconds) / (peer_ess / peer_seconds)
-        builds.append(build_seconds)
+        builds.append(build_seconds(case, monitor))
         micro = 1e6 / (CHAINS * sweeps)
         print(
             f"| {case.name} | {sweeps:,} | {seconds * micro:,.2f} | {peer_seconds * micro:,.1f} "
             f"| {ess / seconds:,.0f} | {peer_ess / peer_seconds:,.1f} | {ratio:.1f} "
-            f"| {build_seconds:.2f} |",
+            f"| {builds[-1]:.2f} |",
             flush=True,
         )
+    imports = statistics.median(
+        fresh_seconds("pass", "import numpy, scipy, xarray") for _ in range(5)
+    )
     worst = min(ratios, key=ratios.get)
     print(f"\nGeometric mean: {statistics.geometric_mean(ratios.values()):.1f} times JAGS.")
     print(f"Worst case: {worst}, {ratios[worst]:.1f} times.")
     print(f"Median build: {statistics.median(builds):.2f} s; slowest {max(builds):.2f} s.")
-    print(f"Importing NumPy, SciPy and xarray: {import_seconds():.2f} s.")
+    print(f"Importing NumPy, SciPy and xarray: {imports:.2f} s.")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ Column: TypeAlias = NDArray[Any]
 def compact(values: ArrayLike) -> Column:
     """The column, as a 0-d array if its rows are all alike."""
     column = np.asarray(values)
-    if column.ndim and column.size and column[0] == column[-1] and (column == column[0]).all():
+    ends_agree = column.ndim and column.size and column[0] == column[-1]
+    if column.shape == (1,) or (ends_agree and (column == column[0]).all()):
         return np.asarray(column[0])
     return column
 

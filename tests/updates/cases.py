@@ -156,7 +156,8 @@ CASES = {
         """for (k in 1:2) { b[k] ~ dnorm(0, 1); c0[k] ~ dlogis(0, 2) }; c <- sort(c0)
         y[1] ~ dbern(ilogit(b[1] + b[2])); y[2] ~ dbin(phi(b[1]), 3); y[3] ~ dbin(icloglog(b[2]), 2)
         y[4] ~ dpois(2 * exp(b[1] / 2)); y[5] ~ dbern(phi(b[2]))
-        for (k in 1:2) { logit(q[k]) <- c[k] - b[1] }; y[6] ~ dcat(c(q[1], q[2] - q[1], 1 - q[2]))""",
+        for (k in 1:2) { logit(q[k]) <- c[k] - b[1] }
+        y[6] ~ dcat(c(q[1], q[2] - q[1], 1 - q[2]))""",
         {"b": RealSlice, "c0": RealSlice},
     ),
     "censoring": Case(

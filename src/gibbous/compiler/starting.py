@@ -12,7 +12,7 @@ from gibbous import jit
 from gibbous.arrays import Floats, Ints
 from gibbous.compiler.state import State
 from gibbous.emit import passes
-from gibbous.emit.chain import ChainModule, Fault
+from gibbous.emit.chain import LEARNING_RATE, STEPPING_OUT, ChainModule, Fault
 from gibbous.errors import GibbousError, GibbousWarning, Span, did_you_mean
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.diagnosis import node_error
@@ -22,8 +22,10 @@ from gibbous.graph.terms import Read, numbers_at
 
 DISPERSIONS = (1.0, 0.3, 0.1, 0.01, 0.001)
 FURTHER_TRIES = 20
-# A dispersed start is sane if its log density is not below this multiple of the central one's.
-SANE_RATIO, SANE_MARGIN = 20, 1000
+REPAIR_ROUNDS, REPAIR_PATIENCE = 30, 8
+# A dispersed start is sane if its log density falls short of the central one's, l, by no more
+# than SANE_RATIO |l| + SANE_MARGIN.
+SANE_RATIO, SANE_MARGIN = 2, 100
 
 
 class Starter:
@@ -53,11 +55,15 @@ class Starter:
             total = float(self.densities(state).sum())
         return total if np.isfinite(total) and not state.status[0] else -np.inf
 
-    def start(self, state: State, inits: Mapping[str, Floats], context: str) -> None:
+    def start(
+        self, state: State, inits: Mapping[str, Floats], sweep: jit.Compiled, context: str
+    ) -> None:
         given = self.graph.store.values.copy()
         for name, values in inits.items():
             self._enter(name, values, given)
         central = self.complete(state, given, 0.0)
+        if central == -np.inf:
+            central = self.complete(state, given, DISPERSIONS[-1])
         floor = central - SANE_RATIO * abs(central) - SANE_MARGIN
         for dispersion in DISPERSIONS:
             if self.complete(state, given, dispersion) > floor:
@@ -65,8 +71,32 @@ class Starter:
         for dispersion in (0.0, 1.0) * (FURTHER_TRIES // 2):
             if self.complete(state, given, dispersion) > -np.inf:
                 return
-        self.complete(state, given, 0.0)
-        raise self._failure(state, context)
+        if not self._repair(state, given, sweep):
+            self.complete(state, given, 0.0)
+            raise self._failure(state, context)
+
+    def _repair(self, state: State, given: Floats, sweep: jit.Compiled) -> bool:
+        """Let sweeps look for a possible state, with what the user gave put back after each.
+
+        An update moves a node to a possible value if it meets one, as when a censored time must
+        pass its limit, or a site with a sighting must be occupied. Slices widen at every round.
+        """
+        fewest, idle, width = np.inf, 0, 1.0
+        self.complete(state, given, DISPERSIONS[-1])
+        for _ in range(REPAIR_ROUNDS):
+            state.tuning[:] = width
+            state.tuning[[LEARNING_RATE, STEPPING_OUT]] = 0
+            state.run(sweep, "sweep")
+            swept = np.where(np.isnan(given), state.values, given)
+            if self.complete(state, swept, 0.0) > -np.inf:
+                state.tuning[:] = 1
+                return True
+            conflicts = np.count_nonzero(~np.isfinite(self.densities(state)))
+            fewest, idle = (conflicts, 0) if conflicts < fewest else (fewest, idle + 1)
+            if idle == REPAIR_PATIENCE:
+                break
+            width *= 3
+        return False
 
     def _failure(self, state: State, context: str) -> GibbousError:
         graph = self.graph

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
@@ -83,12 +83,19 @@ class Forms:
                     self._stored[relation], changed = merged, True
 
     def of(self, touch: Touch, term: Term) -> Form | None:
+        @cache
+        def form_of(part: Term) -> Form | None:
+            return self._of(touch, part, form_of)
+
+        return form_of(term)
+
+    def _of(self, touch: Touch, term: Term, form_of: Callable[[Term], Form | None]) -> Form | None:
         if not touch.moves(term):
             return None
         if isinstance(term, Read):
             return self._of_read(touch, term)
         assert isinstance(term, Apply)
-        op, forms = term.op, [self.of(touch, part) for part in term.parts]
+        op, forms = term.op, [form_of(part) for part in term.parts]
         first, last = forms[0], forms[-1]
         if not any(forms):
             return None
@@ -124,12 +131,18 @@ def slope(
     term: Term, value: Callable[[Term], Number], slope_of_read: Callable[[Read], Number | None]
 ) -> Number | None:
     """The derivative in x of a term that is affine or a power, or None if it is free of x."""
-    if isinstance(term, Read):
-        return slope_of_read(term)
-    if not isinstance(term, Apply):
-        return None
+
+    @cache
+    def of(part: Term) -> Number | None:
+        if isinstance(part, Apply):
+            return _chain_rule(part, [of(inner) for inner in part.parts], value)
+        return slope_of_read(part) if isinstance(part, Read) else None
+
+    return of(term)
+
+
+def _chain_rule(term: Apply, slopes: list[Number], value: Callable[[Term], Number]) -> Number:
     op, parts = term.op, term.parts
-    slopes = [slope(part, value, slope_of_read) for part in parts]
     if all(s is None for s in slopes):
         return None
     if op is ops.where:

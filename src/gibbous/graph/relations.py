@@ -175,7 +175,12 @@ def _is_weighted_sum(term: Apply) -> bool:
     if term.op not in (ops.multiply, ops.times) or term.label:
         return False
     weight, total = term.arguments
-    return isinstance(weight, Known) and isinstance(total, Apply) and total.op is ops.add and not total.label
+    return (
+        isinstance(weight, Known)
+        and isinstance(total, Apply)
+        and total.op is ops.add
+        and not total.label
+    )
 
 
 def _addends(term: Number, negate: bool = False) -> Iterator[Term]:

@@ -12,7 +12,7 @@ from gibbous.arrays import Bools, Ints, offsets
 from gibbous.graph.dependencies import LAST_BIT, Graph
 from gibbous.graph.ordering import components
 from gibbous.graph.relations import Relation
-from gibbous.graph.terms import Read, Term, reads_in
+from gibbous.graph.terms import Read, Term
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Touch:
     def _bits(self) -> dict[Read, int]:
         return {read: min(bit, LAST_BIT) for bit, read in enumerate(self.relation.reads)}
 
+    @cached_property
+    def _moving(self) -> dict[Term, bool]:
+        return {}
+
     @property
     def reads(self) -> list[Read]:
         return [read for read in self.relation.reads if self.reaches(read)]
@@ -42,7 +46,10 @@ class Touch:
         return read.plain and bit < LAST_BIT and bool(self.always >> bit & 1)
 
     def moves(self, term: Term) -> bool:
-        return bool(self.sometimes) and any(map(self.reaches, reads_in([term])))
+        if term not in self._moving:
+            own = isinstance(term, Read) and self.reaches(term)
+            self._moving[term] = own or any(map(self.moves, term.parts))
+        return self._moving[term]
 
 
 @dataclass(frozen=True, eq=False)

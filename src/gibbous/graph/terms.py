@@ -18,6 +18,8 @@ from gibbous.functions.ops import Number, Op, Symbolic
 from gibbous.graph.facts import Facts, facts_of_result, facts_of_values
 from gibbous.program.syntax import Expression
 
+LOOKAHEAD = 5  # how deep a rule looks into a term, whose parts may be shared many times over
+
 
 class Label(NamedTuple):
     """How the user wrote a term."""
@@ -81,14 +83,14 @@ class Axis(NamedTuple):
 class Pick(NamedTuple):
     """A subscript, from 1 to `extent`, that depends on unknowns."""
 
-    index: Term
+    term: Term
     stride: int
     extent: int
 
 
 @dataclass(eq=False)
 class Read(Term):
-    """The element of a chain's values at ``base + sum((pick.index - 1) * pick.stride)``.
+    """The element of a chain's values at ``base + sum((pick.term - 1) * pick.stride)``.
 
     With `axes` it is the strided box that starts there. A box is not a scalar: it appears only as
     a whole argument of a distribution or an array function.
@@ -107,7 +109,7 @@ class Read(Term):
 
     @property
     def parts(self) -> Sequence[Term]:
-        return [pick.index for pick in self.picks]
+        return [pick.term for pick in self.picks]
 
     @property
     def length(self) -> Known:
@@ -163,7 +165,7 @@ class Read(Term):
             if isinstance(index, Known) and valid and not self.may_be_undefined:
                 base = whole(base + (index.values - 1) * pick.stride)
             else:
-                picks.append(pick._replace(index=index))
+                picks.append(pick._replace(term=index))
         return replace(self, base=base, picks=tuple(picks))
 
 
@@ -267,9 +269,9 @@ def _inside(term: Term, *candidates: Op) -> Sequence[Term]:
     return term.arguments if isinstance(term, Apply) and term.op in candidates else ()
 
 
-def _same(a: Term, b: Term) -> bool:
-    if a is b:
-        return True
+def _same(a: Term, b: Term, depth: int = LOOKAHEAD) -> bool:
+    if a is b or not depth:
+        return a is b
     if isinstance(a, Known) and isinstance(b, Known):
         return np.array_equal(a.values, b.values)
     if isinstance(a, Read) and isinstance(b, Read):
@@ -277,7 +279,7 @@ def _same(a: Term, b: Term) -> bool:
         alike = alike and np.array_equal(a.base, b.base)
     else:
         alike = isinstance(a, Apply) and isinstance(b, Apply) and a.op is b.op
-    return alike and all(map(_same, a.parts, b.parts))
+    return alike and all(_same(x, y, depth - 1) for x, y in zip(a.parts, b.parts, strict=True))
 
 
 def _simplified(op: Op, *arguments: Term) -> Term:
@@ -337,9 +339,11 @@ def _log(x: Term) -> Number:
     return None
 
 
-def _has_exponential_factor(term: Term) -> bool:
-    factors = _inside(term, ops.multiply, ops.times)
-    return bool(_inside(term, ops.exp)) or any(map(_has_exponential_factor, factors))
+def _has_exponential_factor(term: Term, depth: int = LOOKAHEAD) -> bool:
+    factors = _inside(term, ops.multiply, ops.times) if depth else ()
+    return bool(_inside(term, ops.exp)) or any(
+        _has_exponential_factor(f, depth - 1) for f in factors
+    )
 
 
 def _log_complement(p: Term) -> Number:

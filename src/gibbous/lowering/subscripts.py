@@ -177,7 +177,7 @@ class _Selection:
 
     def tensor(self) -> Tensor:
         keys = [self.offset, *(key for part, _ in self.axes for key in part.keys)]
-        keys += [key for pick in self.picks for key in columns_in(pick.index)]
+        keys += [key for pick in self.picks for key in columns_in(pick.term)]
         strided = all(isinstance(part, Run) for part, _ in self.axes)
         shape = tuple(part.shape[0] for part, _ in self.axes)
         return Tensor(shape, self.at, keys, self.box if strided else None)
@@ -196,7 +196,7 @@ class _Selection:
     def read(self, offsets: Ints, rows: Ints | None) -> Read:
         return Read(
             whole(self.scope.store.place(self.variable) + offsets),
-            picks=tuple(pick._replace(index=at_rows(pick.index, rows)) for pick in self.picks),
+            picks=tuple(pick._replace(term=at_rows(pick.term, rows)) for pick in self.picks),
             may_be_undefined=bool(self.picks) and self.variable.holes is not None,
             label=Label(self.reference, tuple(self.scope.origin.counters)),
         )

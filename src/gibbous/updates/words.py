@@ -18,6 +18,7 @@ from gibbous.program.printing import Phrase, applied, number, phrase
 from gibbous.updates.conjugate import is_bounded
 
 COUNT = "count()"
+LONGEST = 150
 
 
 class Words(Symbolic):
@@ -100,7 +101,7 @@ class Wording:
         """Whether the member enters a term in a way that its text does not show."""
         reads = [read for read in reads_in([term]) if self.touch.reaches(read)]
         unsure = [read for read in reads if not self.touch.surely_reaches(read)]
-        if any(not self.footprint.is_direct(read) for read in reads):
+        if any(not self.footprint.is_direct(read) for read in reads) or (reads and _is_long(term)):
             return True
         if any(read.axes for read in reads):
             return not all(self.footprint.is_whole(self.touch, read) for read in reads)
@@ -113,6 +114,14 @@ class Wording:
 
     def arguments(self) -> list[Number]:
         return [self[argument] for argument in self.draw.arguments]
+
+
+def _is_long(term: Term) -> bool:
+    """Whether it would print as more than LONGEST operations, counting shared parts each time."""
+    pending, count = [term], 0
+    while pending and count <= LONGEST:
+        pending, count = [*pending[1:], *pending[0].parts], count + 1
+    return count > LONGEST
 
 
 def written(term: Term) -> Phrase:
