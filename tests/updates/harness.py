@@ -75,7 +75,7 @@ def updates_of(model):
 
 
 def simulate(case, draws):
-    """Independent draws of the stochastic variables from the prior, among those that fit `given`."""
+    """Independent draws of the stochastic variables from the prior, kept if they fit `given`."""
     model = model_of(case.text, case.data)
     fit = gb.sample(
         model, draws=draws, burn_in=0, chains=1, monitor=unknowns(model), seed=seed_for(case.text)

@@ -91,7 +91,7 @@ class Starter:
             if self.complete(state, swept, 0.0) > -np.inf:
                 state.tuning[:] = 1
                 return True
-            conflicts = np.count_nonzero(~np.isfinite(self.densities(state)))
+            conflicts = int(np.count_nonzero(~np.isfinite(self.densities(state))))
             fewest, idle = (conflicts, 0) if conflicts < fewest else (fewest, idle + 1)
             if idle == REPAIR_PATIENCE:
                 break

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeAlias
 
 from gibbous import jit
@@ -35,6 +35,7 @@ class ChainModule(jit.Module):
         )
         self.faults = faults
         self.columns: dict[tuple[int, ...], Any] = {}
+        self.routines: dict[Hashable, jit.Subroutine] = {}
 
 
 def module() -> ChainModule:

@@ -171,7 +171,7 @@ class Draw(Relation):
 
 
 def _is_weighted_sum(term: Apply) -> bool:
-    """Such as a count times the logarithm of a product, most of whose factors an update can drop."""
+    """Such as a count times the logarithm of a product, whose factors an update can drop."""
     if term.op not in (ops.multiply, ops.times) or term.label:
         return False
     weight, total = term.arguments

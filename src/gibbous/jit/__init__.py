@@ -1,7 +1,7 @@
 """Staged values and control flow over llvmlite: Python that writes machine code."""
 
 from gibbous.jit.control import block, every, loop, total, when
-from gibbous.jit.functions import Subroutine, entry_point
+from gibbous.jit.functions import Subroutine, call_at, entry_point
 from gibbous.jit.machine import Compiled
 from gibbous.jit.memory import INT8, INT32, Cell, Pointer, ambient, scratch, shared_scratch, table
 from gibbous.jit.module import Module
@@ -36,6 +36,7 @@ __all__ = [
     "at_least",
     "at_most",
     "block",
+    "call_at",
     "entry_point",
     "every",
     "lanes_of",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import wraps
 
 from gibbous.jit.module import Module, body, compute, do, writing
-from gibbous.jit.values import FLOAT, Operand, Value, stage
+from gibbous.jit.values import FLOAT, INT, Operand, Value, stage
 
 
 def _define(
@@ -56,25 +56,38 @@ class Subroutine:
     _result: Value | None = None
 
     def __call__(self, *operands: Operand) -> Value:
-        module, arguments = body().module, [stage(x) for x in operands]
+        return _call(self._symbol(operands), operands, self._result)
+
+    def address(self, *examples: Operand) -> Value:
+        """For `call_at`, with arguments like the examples."""
+        return Value(compute(f"ptrtoint ptr {self._symbol(examples)} to i64"), INT)
+
+    def _symbol(self, operands: Sequence[Operand]) -> str:
+        module = body().module
         if not self._name:
             self._name = f"routine{len(module.definitions)}"
             module.definitions[self._name] = ""
-            parameters = [Value(f"%a{k}", x.kind, x.lanes) for k, x in enumerate(arguments)]
+            given = enumerate(map(stage, operands))
+            parameters = [Value(f"%a{k}", x.kind, x.lanes) for k, x in given]
+            qualifiers = ("internal", "" if self.inline else "noinline")
             self._result = _define(
-                module,
-                self._name,
-                _ambient(module),
-                parameters,
-                self.write,
-                ("internal", "" if self.inline else "noinline"),
+                module, self._name, _ambient(module), parameters, self.write, qualifiers
             )
-        passed = ", ".join([*(f"ptr %{name}" for name in module.ambient), *map(str, arguments)])
-        if self._result is None:
-            do(f"call void @{self._name}({passed})")
-            return stage(0)
-        name = compute(f"call {self._result.type} @{self._name}({passed})")
-        return Value(name, self._result.kind, self._result.lanes)
+        return f"@{self._name}"
+
+
+def call_at(address: Value, *operands: Operand, like: Value) -> Value:
+    """Call a subroutine that is known by its address, and whose result is `like` a given value."""
+    return _call(compute(f"inttoptr {address} to ptr"), operands, like)
+
+
+def _call(callee: str, operands: Sequence[Operand], like: Value | None) -> Value:
+    arrays = [f"ptr %{name}" for name in body().module.ambient]
+    passed = ", ".join([*arrays, *(str(stage(x)) for x in operands)])
+    if like is None:
+        do(f"call void {callee}({passed})")
+        return stage(0)
+    return Value(compute(f"call {like.type} {callee}({passed})"), like.kind, like.lanes)
 
 
 def pure(formula: Callable[[Value], Value]) -> Callable[[Operand], Value]:

@@ -70,11 +70,11 @@ def _slice_instead(member: Member) -> Value:
         return x * ops.exp(u) if positive else x + u
 
     @jit.Subroutine
-    def density(number: Value, u: Value) -> Value:
+    def density(u: Value, number: Value) -> Value:
         moved = Member(member.group, number)
         return (log_conditional(moved, path(moved.current(), u)) + u * float(positive)).widen(2)
 
-    return path(member.current(), slice_step(lambda u: density(member.number, u), 1.0, 2, True)[0])
+    return path(member.current(), slice_step(density, [member.number], 1.0, 2, True)[0])
 
 
 def raised(x: Number, power: float) -> Number:

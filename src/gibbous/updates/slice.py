@@ -67,7 +67,7 @@ class PathSlice(Update):
         lanes = 2 if calls_library(group.footprint) else 4
 
         @jit.Subroutine
-        def density(number: Value, direction: Value, u: Value, *chance: Value) -> Value:
+        def density(u: Value, number: Value, direction: Value, *chance: Value) -> Value:
             moved = Member(group, number)
             point, log_jacobian = self.path(moved.current(), direction, u, *chance)
             return (log_conditional(moved, point) + log_jacobian).widen(lanes)
@@ -80,7 +80,8 @@ class PathSlice(Update):
             width = jit.at_least(TUNING[place], self.widths[0])
             chance = self.chance(member.current(), direction)
             move, lane = slice_step(
-                lambda u: density(member.number, direction, u, *chance),
+                density,
+                (member.number, direction, *chance),
                 width,
                 lanes,
                 TUNING[STEPPING_OUT],

@@ -3,19 +3,42 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from gibbous import jit
-from gibbous.jit import Cell, Operand, Value, random
+from gibbous.emit.chain import module
+from gibbous.jit import FLOAT, INT, Cell, Operand, Value, random
 
 MOST_STEPS = 64  # of stepping out, on both sides together
 MOST_SHRINKS = 256
 
 
 def slice_step(
-    log_density: Callable[[Value], Value], width: Operand, lanes: int, step_out: Operand
+    log_density: jit.Subroutine,
+    context: Sequence[Value],
+    width: Operand,
+    lanes: int,
+    step_out: Operand,
 ) -> tuple[Value, Value]:
-    """A move that leaves exp(log_density) invariant, and its lane in the last call of that.
+    """A move that leaves exp(log_density(u, *context)) invariant, and its lane in the last call.
+
+    The search is long and always the same, so a module holds it once and passes it the density.
+    """
+
+    def search(address: Value, width: Value, step_out: Value, *context: Value) -> Value:
+        return _search(lambda u: jit.call_at(address, u, *context, like=u), width, lanes, step_out)
+
+    key = (slice_step, lanes, *(value.kind for value in context))
+    routine = module().routines.setdefault(key, jit.Subroutine(search))
+    address = log_density.address(jit.stage(0.0).widen(lanes), *context)
+    result = routine(address, jit.stage(width, FLOAT), jit.stage(step_out, FLOAT), *context)
+    return result.lane(0), result.lane(1).to(INT)
+
+
+def _search(
+    log_density: Callable[[Value], Value], width: Value, lanes: int, step_out: Value
+) -> Value:
+    """The move and the lane, packed.
 
     A level is drawn below the density at 0, and an interval of the given width is placed at random
     around 0. Optionally its ends step out until they leave the slice, within a bound that is split
@@ -63,4 +86,4 @@ def slice_step(
         left.set(low)
         right.set(high)
         have_level.set(True)
-    return move.get(), winner.get()
+    return jit.pack([move.get(), winner.get()])
