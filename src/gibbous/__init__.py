@@ -6,31 +6,58 @@ from typing import TYPE_CHECKING, Any
 from gibbous.errors import GibbousError, GibbousWarning
 
 if TYPE_CHECKING:
-    from gibbous.models import load_model, parse_model
+    from gibbous import dist, exact, plot
+    from gibbous.custom.averaging import rao_blackwell
+    from gibbous.custom.checking import check_conditionals
+    from gibbous.custom.conditionals import Conditionals
+    from gibbous.custom.joint import Joint
+    from gibbous.custom.metropolis import Metropolis
+    from gibbous.custom.steps import Law
+    from gibbous.models import Model, load_model, parse_model
     from gibbous.results.fit import Fit, load_fit
     from gibbous.run.sampling import sample
 
 __all__ = [
+    "Conditionals",
     "Fit",
     "GibbousError",
     "GibbousWarning",
+    "Joint",
+    "Law",
+    "Metropolis",
+    "Model",
+    "check_conditionals",
+    "dist",
+    "exact",
     "load_fit",
     "load_model",
     "parse_model",
+    "plot",
+    "rao_blackwell",
     "sample",
 ]
 
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
+_MODULES = ("dist", "exact", "plot")
 _HOMES = {
+    "Conditionals": "custom.conditionals",
+    "Fit": "results.fit",
+    "Joint": "custom.joint",
+    "Law": "custom.steps",
+    "Metropolis": "custom.metropolis",
+    "Model": "models",
+    "check_conditionals": "custom.checking",
+    "load_fit": "results.fit",
     "load_model": "models",
     "parse_model": "models",
-    "Fit": "results.fit",
-    "load_fit": "results.fit",
+    "rao_blackwell": "custom.averaging",
     "sample": "run.sampling",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"gibbous.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gibbous' has no attribute {name!r}")
     return getattr(importlib.import_module(f"gibbous.{_HOMES[name]}"), name)

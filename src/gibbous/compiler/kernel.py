@@ -48,8 +48,11 @@ class CompiledGraph:
 
     def sweep(self, scan: str) -> jit.Compiled:
         if scan not in self._sweeps:
-            self._sweeps[scan] = compile_sweep(self.assignments, scan, self.faults)
+            self._sweeps[scan] = self._compile(scan)
         return self._sweeps[scan]
+
+    def _compile(self, scan: str) -> jit.Compiled:
+        return compile_sweep(self.assignments, scan, self.faults)
 
     def new_state(self, seed: np.random.SeedSequence) -> State:
         return State(self.graph.store.size, tuning_starts(self.assignments)[-1], seed)

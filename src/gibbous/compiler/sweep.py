@@ -29,6 +29,14 @@ def compile_sweep(
         for assignment, start in zip(assignments, tuning_starts(assignments), strict=False)
     ]
 
+    return compile_scan(routines, counts, scan, faults)
+
+
+def compile_scan(
+    routines: Sequence[jit.Subroutine], counts: Sequence[int], scan: str, faults: list[Fault]
+) -> jit.Compiled:
+    """``routine(first, count, step)`` updates so many of its members, `step` apart."""
+
     def forward() -> None:
         for routine, count in zip(routines, counts, strict=True):
             routine(0, count, 1)

@@ -10,6 +10,7 @@ _ALL: tuple[Distribution, ...] = (
     real.Laplace(),
     real.Uniform(),
     real.Beta(),
+    real.LogLikelihood(),
     positive.Gamma(),
     positive.ChiSquared(),
     positive.Exponential(),
@@ -33,3 +34,4 @@ _ALL: tuple[Distribution, ...] = (
 )
 
 DISTRIBUTIONS = {name: law for law in _ALL for name in (law.name, *law.aliases)}
+DISTRIBUTIONS[categorical.FROM_ZERO] = categorical.Categorical(first=0)

@@ -16,6 +16,7 @@ from gibbous.functions.ops import Number
 from gibbous.jit import INT, Cell, Value, random
 from gibbous.jit.linalg import Array, Buffer
 
+FROM_ZERO = "dcat from 0"  # Python's categorical, by a name that text cannot spell
 SUM_TOLERANCE = 1e-4  # JAGS writes initial values with six digits
 
 
@@ -51,24 +52,31 @@ class Categorical(ArrayDistribution):
     parameters = {"weights": "k"}
     discrete = True
 
+    def __init__(self, first: int = 1) -> None:
+        self.first = first  # the number of the first category
+
     def support(self, weights: Any) -> tuple[Number, Number]:
-        return 1.0, weights.length
+        return float(self.first), weights.length + (self.first - 1)
 
     def log_density(self, varies: Varies, x: Value, weights: Array) -> Number:
-        valid = (x >= 1) & (x <= weights.length) & ops.is_whole(x)
-        weight = jit.where(valid, weights[jit.where(valid, x, 1.0).to(INT) - 1], 0.0)
+        position = x - self.first
+        valid = (position >= 0) & (position < weights.length) & ops.is_whole(x)
+        weight = jit.where(valid, weights[jit.where(valid, position, 0.0).to(INT)], 0.0)
         return ops.log(weight / weight_total(weights) if varies(weights) else weight)
 
     def draw(self, weights: Array) -> Number:
         total = weight_total(weights)
-        return jit.where((total > 0) & (total < math.inf), choose(weights, total) + 1.0, math.nan)
+        return jit.where(
+            (total > 0) & (total < math.inf), choose(weights, total) + self.first, math.nan
+        )
 
     def problem(self, x: Floats | None, weights: Floats) -> str:
         if (problem := _weights_problem(weights)) or x is None:
             return problem
-        if x != np.floor(x) or not 1 <= x <= len(weights):
-            return f"the categories are the whole numbers from 1 to {len(weights)}"
-        return "" if weights[int(x) - 1] > 0 else "that category has weight zero"
+        last = len(weights) + self.first - 1
+        if x != np.floor(x) or not self.first <= x <= last:
+            return f"the categories are the whole numbers from {self.first} to {last}"
+        return "" if weights[int(x) - self.first] > 0 else "that category has weight zero"
 
 
 class Multinomial(ArrayDistribution):

@@ -11,6 +11,7 @@ from gibbous.distributions.base import (
     TINY,
     Invertible,
     Requirements,
+    ScalarDistribution,
     positive,
     scalars,
 )
@@ -195,3 +196,26 @@ class Beta(Invertible):
     def tail_inverse(self, log_p: Number, a: Number, b: Number, upper: bool) -> Number:
         x = (beta_tail_inverse if upper else ops.beta_cdf_inverse)(a, b, ops.exp(log_p))
         return ops.minimum(ops.maximum(x, TINY), NEARLY_ONE)
+
+
+class LogLikelihood(ScalarDistribution):
+    """Adds its parameter to the log density. Its value is a dummy, observed as 0."""
+
+    name = "dloglik"
+    parameters = scalars("term")
+    discrete = True
+
+    def support(self, *_: Number) -> tuple[Number, Number]:
+        return 0.0, 0.0
+
+    def requirements(self, term: Number) -> Requirements:
+        return {"the term must be a number": ~ops.is_nan(term)}
+
+    def log_density(self, *x_and_term: Number) -> Number:
+        return x_and_term[1]
+
+    def draw(self, *_: Number) -> Number:
+        return 0.0
+
+    def centre_and_spread(self, *_: Number) -> tuple[Number, Number]:
+        return 0.0, 0.0

@@ -96,6 +96,13 @@ maximum = Op(
 )
 where = Op("ifelse", lambda c, a, b: np.where(c != 0, a, b), jit.where)
 
+unless_negative = Op(
+    "if positive",
+    lambda x: np.where(x < 0, np.nan, x),
+    lambda x: jit.where(x < 0, math.nan, x),
+    values=(0, math.inf),
+)
+
 less = _logical("<", np.less, operator.lt)
 less_equal = _logical("<=", np.less_equal, operator.le)
 equal = _logical("==", np.equal, operator.eq)

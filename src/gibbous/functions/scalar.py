@@ -41,6 +41,9 @@ SCALAR_FUNCTIONS = {
     "^": ScalarFunction(ops.power, ("x", "y")),
     "pow": ScalarFunction(ops.power, ("x", "y")),
     "negative": ScalarFunction(ops.negative),
+    # For the Python front end; text cannot spell them.
+    "from 0": ScalarFunction(lambda x: x + 1),
+    "if positive": ScalarFunction(ops.unless_negative),
     "<": _test(ops.less),
     "<=": _test(ops.less_equal),
     ">": _test(lambda x, y: x > y),

@@ -25,13 +25,15 @@ class Variable:
     data: Floats | None = None  # flat, with NaN for missing
     holes: Bools | None = None  # the elements that nothing defines, if there are any
     base: int | None = None
+    first_index: int = 1
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
     def label(self, offset: int) -> str:
-        return element_label(self.name, [int(i) for i in np.unravel_index(offset, self.shape)])
+        index = [int(i) for i in np.unravel_index(offset, self.shape)]
+        return element_label(self.name, index, self.first_index)
 
 
 class Store:

@@ -394,6 +394,7 @@ _RULES: dict[Op, Callable[..., Number]] = {
     ops.times: _times,
     ops.divide: lambda a, b: a if _constant(b) == 1 else None,
     ops.absolute: lambda x: ops.absolute(*inner) if (inner := _inside(x, ops.negative)) else None,
+    ops.unless_negative: lambda x: x if x.facts.low >= 0 else None,
     ops.power: _power,
     ops.log: _log,
     ops.log_complement: _log_complement,

@@ -12,8 +12,8 @@ from gibbous.graph.terms import Known, Label, Term
 from gibbous.lowering import calls
 from gibbous.lowering.scope import Lowered, Scope, describe, squeezed
 from gibbous.lowering.structural import concatenate
-from gibbous.lowering.subscripts import select
-from gibbous.program.syntax import Call, Expression, Literal, Reference
+from gibbous.lowering.subscripts import Run, run, select
+from gibbous.program.syntax import FROM_ZERO, Call, Expression, Literal, Reference
 
 
 def lower(scope: Scope, expression: Expression) -> Lowered:
@@ -68,4 +68,7 @@ def _call(scope: Scope, call: Call) -> Lowered:
         return _dimensions(scope, call, subject)
     calls.check_known(scope, call)
     inner = replace(scope, forgiving=True) if call.name == "ifelse" else scope
-    return calls.apply(scope, call, [lower(inner, argument) for argument in call.arguments])
+    arguments = [lower(inner, argument) for argument in call.arguments]
+    if call.name == FROM_ZERO and isinstance(consecutive := arguments[0], Run):
+        return run(whole(consecutive.start + 1), consecutive.shape[0])
+    return calls.apply(scope, call, arguments)

@@ -144,6 +144,7 @@ class _Lowering:
             self.store.variables[name] = Variable(name, shape)
         self.declaring.pop()
         if found:
+            self.store.variables[name].first_index = found[0].statement.first_index
             _mark_defined(self.store.variables[name], found)
             self.store.place(self.store.variables[name])
 

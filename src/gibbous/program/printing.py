@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from gibbous.program.syntax import Expression, Literal, Reference
+from gibbous.program.syntax import FROM_ZERO, Expression, Literal, Reference
 
 _LEVELS = ("||", "&&", "< <= > >= == !=", "+ -", "* /", "%*%", ":", "negative !", "^")
 _BINDING = {symbol: level for level, row in enumerate(_LEVELS) for symbol in row.split()}
@@ -46,6 +46,8 @@ def phrase(expression: Expression, counters: Collection[str] = ()) -> Phrase:
     if isinstance(expression, Literal):
         return number(expression.value)
     if not isinstance(expression, Reference):
+        if expression.name in (FROM_ZERO, "if positive"):
+            return phrase(expression.arguments[0], counters)
         return applied(expression.name, [phrase(part, counters) for part in expression.arguments])
     subscripts = ["" if s is None else phrase(s, counters).text for s in expression.subscripts]
     if not subscripts or (counters and all(s in counters or not s for s in subscripts)):

@@ -9,6 +9,9 @@ from typing import TypeAlias
 from gibbous.errors import Span
 
 
+FROM_ZERO = "from 0"  # the function that turns an index of Python's into a subscript
+
+
 @dataclass(frozen=True)
 class Literal:
     value: float
@@ -62,6 +65,7 @@ class Statement:
     span: Span
     loops: tuple[Loop, ...] = ()
     bounds: Bounds | None = None
+    first_index: int = 1  # with which the user counts the target's elements
 
     def references(self) -> Iterator[Reference]:
         """Everything that the statement reads, its own loop counters aside."""

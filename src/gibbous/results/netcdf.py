@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from gibbous.errors import GibbousError
-from gibbous.results.scalars import Scalars, Traits
+from gibbous.results.scalars import Dimension, Scalars, Traits
 
 FORMAT = 1
 _FLAGS = ("discrete", "constant")
@@ -22,20 +22,19 @@ _MASKS = ("should_move", "undefined")
 
 
 def to_datatree(variables: Sequence[Scalars], settings: Mapping[str, Any]) -> xr.DataTree:
-    axes = {v.name: [f"{v.name}_dim_{k}" for k in range(v.draws.ndim - 2)] for v in variables}
+    axes = {variable.name: _axes(variable) for variable in variables}
     reserved = {"chain", "draw", *(axis for names in axes.values() for axis in names)}
-    posterior, coordinates = {}, {}
+    posterior, coordinates = {}, dict[str, Any]()
     masks: dict[str, dict[str, Any]] = {kind: {} for kind in _MASKS}
     for variable in variables:
         key, dimensions = variable.name, ["chain", "draw", *axes[variable.name]]
         while key in reserved or (key != variable.name and key in axes):
             key += "_"
         flags = {flag: int(getattr(variable.traits, flag)) for flag in _FLAGS}
+        flags["first_index"] = variable.traits.first_index
         posterior[key] = (dimensions, variable.draws, {"name": variable.name, **flags})
-        for axis, (dimension, extent) in enumerate(
-            zip(dimensions, variable.draws.shape, strict=True)
-        ):
-            coordinates[dimension] = np.arange(extent) + (axis >= 2)
+        coordinates |= {"chain": np.arange(len(variable.draws)), **axes[variable.name]}
+        coordinates["draw"] = np.arange(variable.draws.shape[1])
         for kind in _MASKS:
             if (mask := getattr(variable.traits, kind)) is not None:
                 masks[kind][key] = (dimensions[2:], mask)
@@ -46,6 +45,23 @@ def to_datatree(variables: Sequence[Scalars], settings: Mapping[str, Any]) -> xr
         **{f"gibbous_{kind}": xr.Dataset(found) for kind, found in masks.items() if found},
     }
     return xr.DataTree.from_dict(groups)
+
+
+def _axes(variable: Scalars) -> dict[str, Any]:
+    """The name and coordinates of each axis. A dimension that is used again gets a suffix."""
+    shape, axes = variable.draws.shape[2:], dict[str, Any]()
+    for k, dimension in enumerate(variable.traits.dims or (None,) * len(shape)):
+        if dimension is None:
+            axes[f"{variable.name}_dim_{k}"] = np.arange(shape[k]) + variable.traits.first_index
+            continue
+        labels = np.asarray(dimension.labels)
+        name = dimension.name if dimension.name not in axes else f"{dimension.name}_{k}"
+        axes[name] = (
+            labels
+            if labels.dtype.kind in "iuf" and labels.ndim == 1
+            else list(map(str, dimension.labels))
+        )
+    return axes
 
 
 def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
@@ -87,4 +103,11 @@ def _variable(tree: xr.DataTree, key: str) -> Scalars:
         group = tree.children.get(f"gibbous_{kind}")
         if group is not None and key in group.data_vars:
             traits[kind] = np.asarray(group.data_vars[key], bool).reshape(array.shape[2:])
+    traits["first_index"] = int(array.attrs.get("first_index", 1))
+    traits["dims"] = tuple(
+        None
+        if name == f"{array.attrs['name']}_dim_{k}"
+        else Dimension(str(name), tuple(array[name].to_numpy().tolist()))
+        for k, name in enumerate(array.dims[2:])
+    )
     return Scalars(array.attrs["name"], np.asarray(array, np.float64), Traits(**traits))

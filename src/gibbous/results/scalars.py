@@ -5,12 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gibbous.arrays import Bools, Floats, Ints, element_label
+from gibbous.arrays import Bools, Floats, Ints
 
 BLOCK = 2_000_000  # numbers handled at a time, which bounds the memory that statistics take
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    labels: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,8 @@ class Traits:
     should_move: Bools | None = None  # the elements that are continuous unknowns
     undefined: Bools | None = None
     constant: bool = False  # data, or computed from data alone
+    first_index: int = 1  # 0 for a model written in Python
+    dims: tuple[Dimension | None, ...] = ()  # for each axis, if any has a name
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,10 @@ class Scalars:
 
     def label(self, offset: int) -> str:
         index = np.unravel_index(offset, self.draws.shape[2:])
-        return element_label(self.name, [int(i) for i in index])
+        dims = self.traits.dims or (None,) * len(index)
+        first = self.traits.first_index
+        parts = [str(d.labels[i] if d else i + first) for d, i in zip(dims, index, strict=True)]
+        return f"{self.name}[{','.join(parts)}]" if parts else self.name
 
     def defined(self) -> Ints:
         undefined = self.traits.undefined

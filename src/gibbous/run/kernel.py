@@ -6,11 +6,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from gibbous.arrays import Floats
+from gibbous.errors import GibbousError
 from gibbous.results.scalars import Traits
 
 SCANS = ("systematic", "random", "symmetric")
@@ -53,7 +54,7 @@ class Kernel(Protocol):
         """Chains are numbered from 1."""
 
 
-class Model(ABC):
+class Sampler(ABC):
     """Anything that `sample` can run."""
 
     @abstractmethod
@@ -66,3 +67,10 @@ class Model(ABC):
 
     @abstractmethod
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel: ...
+
+    def _conditional_laws(self, name: str, draws: Mapping[str, Floats]) -> Any:
+        """The variable's full conditional at each draw, for `rao_blackwell`.
+
+        It is one distribution of `gb.dist`, whose parameters have a first axis of all the draws.
+        """
+        raise GibbousError(f"the conditional distribution of {name} is not known in closed form")

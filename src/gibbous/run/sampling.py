@@ -16,7 +16,7 @@ from gibbous.errors import GibbousError, GibbousWarning
 from gibbous.formats.inputs import read_values
 from gibbous.results.fit import Fit
 from gibbous.results.scalars import Traits
-from gibbous.run.kernel import SCANS, Model, Output
+from gibbous.run.kernel import SCANS, Sampler, Output
 from gibbous.run.loop import Schedule, run_chains
 from gibbous.run.progress import progress_display
 
@@ -27,7 +27,7 @@ MOST_CHAINS = 10_000
 
 
 def sample(
-    model: Model,
+    model: Sampler,
     *,
     draws: int = 1000,
     burn_in: int = 1000,
@@ -57,7 +57,7 @@ def sample(
         jobs: The most threads to use. By default, one for each available core.
         progress: Whether to show progress on standard error.
     """
-    if not isinstance(model, Model):
+    if not isinstance(model, Sampler):
         raise GibbousError(f"sample needs a model, as from load_model, not {type(model).__name__}")
     chains = _count("chains", chains, 1, MOST_CHAINS)
     schedule = Schedule(
@@ -109,7 +109,7 @@ def _memory() -> int:
     return int(psutil.virtual_memory().total)
 
 
-def _monitors(model: Model, monitor: Any, draws: int) -> tuple[list[str], list[str]]:
+def _monitors(model: Sampler, monitor: Any, draws: int) -> tuple[list[str], list[str]]:
     """The names to keep, and a note if the budget left any out."""
     if monitor is not None:
         names = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from gibbous import jit
-from gibbous.distributions.categorical import Dirichlet
+from gibbous.distributions.categorical import Categorical, Dirichlet
 from gibbous.emit.group import Member, TrialSite
 from gibbous.graph.footprints import Footprint, Neighbourhood
 from gibbous.jit import INT
@@ -39,8 +39,10 @@ class ConjugateDirichlet(Conjugate):
             if child.draw.law.shape:
                 counts.add(lambda k: y[k])
                 return
-            with jit.when((y >= 1) & (y <= counts.length)):
-                counts[y.to(INT) - 1] += 1
+            assert isinstance(child.draw.law, Categorical)
+            position = y - child.draw.law.first
+            with jit.when((position >= 0) & (position < counts.length)):
+                counts[position.to(INT)] += 1
 
         each_reader(member, WEIGHTS_OF, count)
         return Law(Dirichlet(), (counts,))

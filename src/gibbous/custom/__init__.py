@@ -1,0 +1,1 @@
+"""Models whose conditionals or joint density the user writes in Python."""

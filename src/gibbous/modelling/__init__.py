@@ -1,0 +1,1 @@
+"""The front end for Python: NumPy-like expressions, written out as a Program."""
