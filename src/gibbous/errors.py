@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 EXCERPT_WIDTH = 100
 
@@ -42,6 +43,8 @@ class Span:
 
 class GibbousError(Exception):
     """Base of every error that a user can cause."""
+
+    fit: Any = None  # if a run failed on the way, a Fit of the draws so far
 
     def __init__(self, problem: str, span: Span | None = None, fix: str = "") -> None:
         if span is not None:

@@ -7,7 +7,8 @@ for the current values, and an update simulates that node and copies it to x.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -15,16 +16,21 @@ import numpy as np
 
 from gibbous import dist, jit
 from gibbous.arrays import Floats
-from gibbous.compiler.kernel import CompiledGraph, GraphKernel
+from gibbous.compiler.kernel import CompiledGraph, GraphChain, GraphKernel
 from gibbous.compiler.monitors import is_discrete, nodes_to_simulate
 from gibbous.compiler.plan import Assignment
 from gibbous.compiler.sweep import compile_scan
+from gibbous.custom.chain import Recorder
+from gibbous.custom.steps import State
+from gibbous.custom.values import own_copy, traits_of
 from gibbous.dist.base import Distribution
 from gibbous.emit.chain import VALUES
 from gibbous.emit.passes import emit_simulation
+from gibbous.errors import GibbousError
 from gibbous.lowering.model import build_graph
 from gibbous.modelling.specification import Specification
 from gibbous.results.scalars import Traits
+from gibbous.run.kernel import Output
 
 _PLACEHOLDER = dist.Laplace(location=0, rate=1e-300)  # under which any value is possible
 
@@ -43,9 +49,14 @@ class CompiledLaws(CompiledGraph):
         self.names, model = list(laws), Specification()
         state = {name: model.random(name, _PLACEHOLDER, shape=shapes[name]) for name in laws}
         for name, law in laws.items():
-            model.random(
-                _new(name), law(MappingProxyType({**observed, **state})), shape=shapes[name]
-            )
+            try:
+                traced = law(MappingProxyType({**observed, **state}))
+                model.random(_new(name), traced, shape=shapes[name])
+            except Exception as error:
+                raise GibbousError(
+                    f"the Law of {name} cannot be compiled: {type(error).__name__}: {error}",
+                    fix="To run it in Python, give it as lambda state, rng: law(state).draw(rng).",
+                ) from error
         super().__init__(build_graph(*model._program(), anchored=self.names))
 
     @property
@@ -68,9 +79,57 @@ class CompiledLaws(CompiledGraph):
 
     def kernel(self, names: Sequence[str], scan: str) -> GraphKernel:
         """Its chains need initial values for every variable."""
-        kernel = GraphKernel(self, names, scan)
+        kernel = _LawKernel(self, names, scan)
         for number, output in enumerate(kernel.outputs):
             discrete = is_discrete(self.graph, self.graph.store.variables[_new(output.name)])
-            traits = Traits(discrete, np.full(output.shape, not discrete), first_index=0)
-            kernel.outputs[number] = replace(output, traits=traits)
+            judge = partial(traits_of, continuous=not discrete, sampled=True)
+            traits = Traits(discrete, first_index=0)
+            kernel.outputs[number] = replace(output, traits=traits, judge=judge)
         return kernel
+
+
+class _LawKernel(GraphKernel):
+    def start(self, number: int, seed: np.random.SeedSequence, inits: State) -> GraphChain:
+        return super().start(number, seed, {n: np.asarray(v, float) for n, v in inits.items()})
+
+
+@dataclass(frozen=True)
+class DerivingKernel:
+    """Records every variable in compiled code, and makes the outputs from them in Python."""
+
+    inner: GraphKernel
+    observed: State
+    outputs: Sequence[Output]
+    recorder: Recorder
+
+    def start(self, number: int, seed: np.random.SeedSequence, inits: State) -> DerivingChain:
+        return DerivingChain(self, self.inner.start(number, seed, inits))
+
+
+@dataclass(frozen=True)
+class DerivingChain:
+    kernel: DerivingKernel
+    inner: GraphChain
+
+    def burn(self, count: int) -> None:
+        self.inner.burn(count)
+
+    def sample(self, count: int, since: int, thin: int, into: Floats) -> None:
+        kernel, phase = self.kernel, since % thin
+        width = sum(output.width for output in kernel.inner.outputs)
+        rows = np.full(((phase + count) // thin, width), np.nan)
+        before = self.inner.sweeps - phase
+        try:
+            self.inner.sample(count, phase, thin, rows)
+        finally:
+            for k, row in enumerate(rows[~np.isnan(rows).any(axis=1)]):
+                state, sweep = self._state(row), before + (k + 1) * thin
+                into[since // thin + k] = kernel.recorder.row(state, sweep, self.inner.number)
+
+    def _state(self, row: Floats) -> State:
+        state, place = dict(self.kernel.observed), 0
+        for output in self.kernel.inner.outputs:
+            value = row[place : place + output.width].reshape(output.shape)
+            state[output.name] = own_copy(value.astype(int) if output.traits.discrete else value)
+            place += output.width
+        return state

@@ -97,7 +97,7 @@ def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
     if not variables:
         return
     length = variables[0].draws.shape[1]
-    broken, stuck = list[str](), list[str]()
+    broken, stuck, trapped = list[str](), list[str](), list[str]()
     suspects: list[tuple[float, Scalars, int]] = []
     for variable in variables:
         should_move = variable.traits.should_move
@@ -107,7 +107,8 @@ def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
                 continue
             if should_move is not None:
                 still = (draws == draws[:, :, :1]).all(axis=2).any(axis=1)
-                stuck += map(variable.label, offsets[still & should_move.ravel()[offsets]])
+                unmoved = trapped if variable.traits.discrete else stuck
+                unmoved += map(variable.label, offsets[still & should_move.ravel()[offsets]])
             if (varying := _varying(draws)).any():
                 scores = zip(_suspicion(draws[varying]), offsets[varying], strict=True)
                 suspects += [(score, variable, offset) for score, offset in scores]
@@ -121,8 +122,13 @@ def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
             f"{_listed(stuck)} never moved in at least one chain, although continuous. The chain "
             "is stuck, and its draws say nothing about the posterior."
         )
+    if trapped:
+        yield (
+            f"{_listed(trapped)} never moved in any chain. Unless only one value is likely, the "
+            "chain is stuck or reducible: update the variables that fix one another as a block."
+        )
     if length < FEWEST_DRAWS:
-        few = f"{length} draw{'s' * (length > 1)}"
+        few = f"{length} draw{'s' * (length != 1)}"
         yield f"With only {few} in a chain, convergence cannot be checked."
     elif suspects:
         worst = sorted(suspects, key=lambda suspect: -suspect[0])[:EXAMINED]

@@ -28,15 +28,24 @@ class Fit(Mapping[str, Floats]):
 
     Attributes:
         settings: The seed, burn-in, thinning and scan order of the run.
+        acceptance: For each variable that `Metropolis` updates, the share of its proposals that
+            each chain accepted after burn-in.
     """
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
     def __init__(
-        self, draws: Mapping[str, Floats], traits: Mapping[str, Traits], settings: Mapping[str, Any]
+        self,
+        draws: Mapping[str, Floats],
+        traits: Mapping[str, Traits],
+        settings: Mapping[str, Any],
+        acceptance: Mapping[str, Any] | None = None,
     ) -> None:
         self._draws, self._traits, self.settings = dict(draws), dict(traits), dict(settings)
+        self.acceptance: dict[str, Floats] = {
+            name: np.array(rates, np.float64) for name, rates in (acceptance or {}).items()
+        }
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self._draws:
@@ -84,7 +93,7 @@ class Fit(Mapping[str, Floats]):
         """The draws in ArviZ's schema."""
         from gibbous.results import netcdf
 
-        return netcdf.to_datatree(self._scalars(), self.settings)
+        return netcdf.to_datatree(self._scalars(), self.settings, self.acceptance)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file, which `load_fit` and ArviZ open."""
@@ -97,7 +106,10 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
     """Read a file that `Fit.save` wrote."""
     from gibbous.results import netcdf
 
-    variables, settings = netcdf.read(path)
+    variables, settings, acceptance = netcdf.read(path)
     return Fit(
-        {v.name: v.draws for v in variables}, {v.name: v.traits for v in variables}, settings
+        {v.name: v.draws for v in variables},
+        {v.name: v.traits for v in variables},
+        settings,
+        acceptance,
     )

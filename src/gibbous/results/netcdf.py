@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gibbous.arrays import Floats
 from gibbous.errors import GibbousError
 from gibbous.results.scalars import Dimension, Scalars, Traits
 
@@ -21,7 +22,9 @@ _FLAGS = ("discrete", "constant")
 _MASKS = ("should_move", "undefined")
 
 
-def to_datatree(variables: Sequence[Scalars], settings: Mapping[str, Any]) -> xr.DataTree:
+def to_datatree(
+    variables: Sequence[Scalars], settings: Mapping[str, Any], acceptance: Mapping[str, Floats]
+) -> xr.DataTree:
     axes = {variable.name: _axes(variable) for variable in variables}
     reserved = {"chain", "draw", *(axis for names in axes.values() for axis in names)}
     posterior, coordinates = {}, dict[str, Any]()
@@ -44,6 +47,9 @@ def to_datatree(variables: Sequence[Scalars], settings: Mapping[str, Any]) -> xr
         "posterior": xr.Dataset(posterior, coordinates, about),
         **{f"gibbous_{kind}": xr.Dataset(found) for kind, found in masks.items() if found},
     }
+    if acceptance:
+        rates = {name: by_chain.tolist() for name, by_chain in acceptance.items()}
+        groups["/"].attrs["gibbous_acceptance"] = json.dumps(rates)
     return xr.DataTree.from_dict(groups)
 
 
@@ -74,7 +80,7 @@ def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
         raise GibbousError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any]]:
+def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any], dict[str, Floats]]:
     try:
         with xr.open_datatree(Path(path), engine="h5netcdf") as opened:
             tree = opened.load()
@@ -91,7 +97,9 @@ def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any]]:
         )
     try:
         variables = [_variable(tree, str(key)) for key in tree.children["posterior"].data_vars]
-        return variables, dict(json.loads(tree.attrs["gibbous_settings"]))
+        rates = dict(json.loads(tree.attrs.get("gibbous_acceptance", "{}")))
+        acceptance = {name: np.array(by_chain, np.float64) for name, by_chain in rates.items()}
+        return variables, dict(json.loads(tree.attrs["gibbous_settings"])), acceptance
     except (KeyError, TypeError, ValueError) as error:
         raise GibbousError(f"{path} was changed or damaged after Gibbous saved it") from error
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,7 +26,7 @@ class Traits:
     """What the model knows of a variable. The masks have its shape."""
 
     discrete: bool = False
-    should_move: Bools | None = None  # the elements that are continuous unknowns
+    should_move: Bools | None = None  # the elements that are stuck if they never change
     undefined: Bools | None = None
     constant: bool = False  # data, or computed from data alone
     first_index: int = 1  # 0 for a model written in Python
@@ -41,7 +42,7 @@ class Scalars:
     @cached_property
     def flat(self) -> Floats:
         """Shaped (chain, draw, element)."""
-        return self.draws.reshape(*self.draws.shape[:2], -1)
+        return self.draws.reshape(*self.draws.shape[:2], math.prod(self.draws.shape[2:]))
 
     def label(self, offset: int) -> str:
         index = np.unravel_index(offset, self.draws.shape[2:])
@@ -56,6 +57,8 @@ class Scalars:
 
     def blocks(self) -> Iterator[tuple[Ints, Floats]]:
         """The defined elements, some at a time, with their draws shaped (element, chain, draw)."""
+        if not self.draws.size:  # a run that failed in burn-in
+            return
         offsets, size = self.defined(), max(1, BLOCK // self.flat[:, :, 0].size)
         for start in range(0, len(offsets), size):
             block = offsets[start : start + size]

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError
 from gibbous.results.scalars import Traits
+from gibbous.run.starts import initial_values
 
 SCANS = ("systematic", "random", "symmetric")
 
@@ -25,6 +26,7 @@ class Output:
     shape: tuple[int, ...]
     traits: Traits
     fixed: Floats | None = None
+    judge: Callable[[Floats], Traits] | None = None  # for traits that only the draws can tell
 
     @property
     def width(self) -> int:
@@ -42,6 +44,14 @@ class Chain(Protocol):
 
         After every `thin` of those, the next row of `into` gets the outputs, end to end.
         """
+
+
+@runtime_checkable
+class Proposing(Protocol):
+    """A chain that may make Metropolis-Hastings proposals."""
+
+    def acceptance(self) -> Mapping[str, float]:
+        """By variable, the share that were accepted after burn-in."""
 
 
 class Kernel(Protocol):
@@ -67,6 +77,21 @@ class Sampler(ABC):
 
     @abstractmethod
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel: ...
+
+    @property
+    def _threadsafe(self) -> bool:
+        """If not, chains run one after another in the caller's thread."""
+        return True
+
+    def _starts(
+        self, inits: Any, generators: Sequence[np.random.Generator]
+    ) -> list[Mapping[str, Any]]:
+        """What each chain's `Kernel.start` gets."""
+        return initial_values(inits, generators)
+
+    def _starting_at(self, start: Mapping[str, Any]) -> Sampler:
+        """The model to run, for those that learn their shapes from a start."""
+        return self
 
     def _conditional_laws(self, name: str, draws: Mapping[str, Floats]) -> Any:
         """The variable's full conditional at each draw, for `rao_blackwell`.

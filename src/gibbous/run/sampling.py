@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,9 @@ import numpy as np
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, GibbousWarning
-from gibbous.formats.inputs import read_values
 from gibbous.results.fit import Fit
 from gibbous.results.scalars import Traits
-from gibbous.run.kernel import SCANS, Sampler, Output
+from gibbous.run.kernel import SCANS, Chain, Output, Proposing, Sampler
 from gibbous.run.loop import Schedule, run_chains
 from gibbous.run.progress import progress_display
 
@@ -56,6 +55,9 @@ def sample(
             "random" makes as many uniform picks as there are unknowns.
         jobs: The most threads to use. By default, one for each available core.
         progress: Whether to show progress on standard error.
+
+    Raises:
+        GibbousError: If a chain fails on the way, the error's `fit` holds the draws so far.
     """
     if not isinstance(model, Sampler):
         raise GibbousError(f"sample needs a model, as from load_model, not {type(model).__name__}")
@@ -69,18 +71,23 @@ def sample(
         raise GibbousError(f"scan must be one of {', '.join(SCANS)}, not {scan!r}")
     seed = int.from_bytes(os.urandom(4)) if seed is None else _count("seed", seed, 0, 2**128)
 
+    streams = [stream.spawn(2) for stream in np.random.SeedSequence(seed).spawn(chains)]
+    starts = model._starts(inits, [np.random.default_rng(stream) for stream, _ in streams])
+    model = model._starting_at(starts[0])
     names, notes = _monitors(model, monitor, chains * schedule.draws)
     kernel = model._kernel(names, scan)
-    record = _allocate(kernel.outputs, chains, schedule.draws)
-    streams = [stream.spawn(2) for stream in np.random.SeedSequence(seed).spawn(chains)]
-    starts = _initial_values(inits, [np.random.default_rng(stream) for stream, _ in streams])
+    record, kept = _allocate(kernel.outputs, chains, schedule.draws), [0] * chains
     started = [kernel.start(n + 1, streams[n][1], starts[n]) for n in range(chains)]
-    with progress_display(chains, schedule, progress) as report:
-        run_chains(started, schedule, record, min(jobs, chains), report)
-
     settings = {"seed": seed, "burn_in": schedule.burn_in, "thin": schedule.thin, "scan": scan}
-    traits = {output.name: _traits(output) for output in kernel.outputs}
-    fit = Fit(_split(record, kernel.outputs), traits, settings)
+    jobs = min(jobs, chains) if model._threadsafe else 1
+    try:
+        with progress_display(chains, schedule, progress) as report:
+            run_chains(started, schedule, record, jobs, report, kept)
+    except GibbousError as error:
+        error.fit = _fit(_so_far(record, kept), kernel.outputs, started, settings)
+        raise
+
+    fit = _fit(record, kernel.outputs, started, settings)
     for message in (*notes, *fit.warnings):
         warnings.warn(message, GibbousWarning, stacklevel=2)
     return fit
@@ -144,27 +151,28 @@ def _allocate(outputs: Sequence[Output], chains: int, draws: int) -> Floats:
     return np.empty((chains, draws, width))
 
 
-def _initial_values(
-    inits: Any, generators: Sequence[np.random.Generator]
-) -> list[Mapping[str, Floats]]:
-    if not isinstance(inits, list | tuple):
-        if not callable(inits):
-            return [read_values(inits, "initial values")] * len(generators)
-        inits = [inits] * len(generators)
-    if len(inits) != len(generators):
-        raise GibbousError(
-            f"there are {len(inits)} sets of initial values for {len(generators)} chains",
-            fix="Give one set for each chain, or a single set for all.",
-        )
-    return [
-        read_values(given(generator) if callable(given) else given, "initial values")
-        for given, generator in zip(inits, generators, strict=True)
-    ]
+def _so_far(record: Floats, kept: Sequence[int]) -> Floats:
+    """Up to the last chain that has draws, with NaN after the end of the shorter ones."""
+    chains = max((n + 1 for n, rows in enumerate(kept) if rows), default=1)
+    partial = record[:chains, : max(kept)].copy()
+    for draws, rows in zip(partial, kept, strict=False):
+        draws[rows:] = np.nan
+    return partial
 
 
-def _traits(output: Output) -> Traits:
+def _fit(
+    record: Floats, outputs: Sequence[Output], chains: Sequence[Chain], settings: dict[str, Any]
+) -> Fit:
+    draws = _split(record, outputs)
+    traits = {output.name: _traits(output, draws[output.name]) for output in outputs}
+    rates = [chain.acceptance() for chain in chains[: len(record)] if isinstance(chain, Proposing)]
+    acceptance = {name: [each[name] for each in rates] for name in (rates[0] if rates else ())}
+    return Fit(draws, traits, settings, acceptance)
+
+
+def _traits(output: Output, draws: Floats) -> Traits:
     if output.fixed is None:
-        return output.traits
+        return output.judge(draws) if output.judge else output.traits
     holes = np.isnan(output.fixed)
     return replace(output.traits, constant=True, undefined=holes if holes.any() else None)
 

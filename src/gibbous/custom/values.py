@@ -1,0 +1,109 @@
+"""The values that a user's functions see and return. Integers stay so, to serve as indices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gibbous.arrays import Floats
+from gibbous.dist.base import Distribution
+from gibbous.errors import GibbousError
+from gibbous.formats.inputs import read_values
+from gibbous.results.scalars import Traits
+
+Shape: TypeAlias = tuple[int, ...]
+
+WATCHED_CALLS = 50
+
+
+def is_whole(values: Any) -> bool:
+    return bool(np.all((np.floor(values) == values) & (np.abs(values) < 2**53)))
+
+
+def own_copy(value: Any) -> Any:
+    """A Python number, or an array that nothing else refers to."""
+    array = np.array(value)
+    return array if array.ndim else array.item()
+
+
+def read_typed(given: Any, what: str) -> dict[str, Any]:
+    """As `read_values`, but with integers kept. A file has no types, so its values decide."""
+    values = {}
+    for name, floats in read_values(given, what).items():
+        if hasattr(given, "items") and name in given:
+            dtype = np.asarray(given[name]).dtype
+            kind = {"b": bool, "i": int, "u": int}.get(dtype.kind, float)
+        else:
+            kind = int
+        values[name] = own_copy(floats.astype(kind) if is_whole(floats) else floats)
+    return values
+
+
+def checked(value: Any, shape: Shape, *, nan: bool = False) -> Any:
+    """A private copy of what a function returned, if it is fit to be a variable's value."""
+    if isinstance(value, Distribution):
+        raise GibbousError("it returned a distribution", fix="Mark it as gb.Law(function).")
+    array = np.array(value)
+    if array.dtype.kind not in "biuf":
+        raise GibbousError(f"it returned {value!r:.60}, which is not a number or an array of them")
+    if array.shape != shape:
+        raise GibbousError(f"it returned the shape {array.shape}, where the start had {shape}")
+    if not nan and array.dtype.kind == "f" and np.isnan(array).any():
+        raise GibbousError("it returned NaN")
+    if shape:
+        return array
+    return array[()] if isinstance(value, np.ndarray) else value
+
+
+def checked_block(values: Any, names: Sequence[str], shapes: Mapping[str, Shape]) -> dict[str, Any]:
+    if isinstance(values, Mapping) and set(values) == set(names):
+        values = [values[name] for name in names]
+    if not (isinstance(values, list | tuple) or np.ndim(values)) or len(values) != len(names):
+        raise GibbousError(f"it must return {len(names)} values, not {values!r:.60}")
+    return {name: checked(v, shapes[name]) for name, v in zip(names, values, strict=True)}
+
+
+class _Integers(np.ndarray[Any, Any]):
+    """Refuses a fraction, which NumPy would round down in silence."""
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if self.dtype.kind == "i" and not is_whole(np.asarray(value, float)):
+            raise TypeError("an array of integers cannot hold a fraction")
+        super().__setitem__(index, value)
+
+
+def widening(draw: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
+    """Lets a function write fractions into an array that merely started as [0, 0]."""
+    calls = 0
+
+    def watched(state: dict[str, Any], rng: np.random.Generator) -> Any:
+        nonlocal calls
+        calls += 1
+        whole = calls <= WATCHED_CALLS and {n: state[n] for n in names if holds_integers(state[n])}
+        if not whole:
+            return draw(state, rng)
+        state.update({name: value.copy().view(_Integers) for name, value in whole.items()})
+        try:
+            return draw(state, rng)
+        except TypeError:
+            state.update({name: value.astype(float) for name, value in whole.items()})
+        return draw(state, rng)
+
+    return watched
+
+
+def holds_integers(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "i"
+
+
+def traits_of(draws: Floats, *, continuous: bool, sampled: bool) -> Traits:
+    """What the draws say of a variable."""
+    discrete = not continuous and is_whole(draws[np.isfinite(draws)])
+    if not sampled:
+        return Traits(discrete, first_index=0)
+    # One element may well be fixed, or a label all but certain. A whole variable may not.
+    moves = np.asarray((draws != draws[:, :1]).any(axis=(0, 1)))
+    should_move = moves & (not discrete) if moves.any() else np.ones(moves.shape, bool)
+    return Traits(discrete, np.asarray(should_move), first_index=0)
