@@ -1,5 +1,7 @@
 """Distributions for Python, with keyword parameters."""
 
+from typing import TYPE_CHECKING, NoReturn
+
 from gibbous.dist.families import (
     Bernoulli,
     Beta,
@@ -9,8 +11,8 @@ from gibbous.dist.families import (
     Exponential,
     Gamma,
     Laplace,
-    LogNormal,
     Logistic,
+    LogNormal,
     Multinomial,
     MultivariateNormal,
     NegativeBinomial,
@@ -22,6 +24,7 @@ from gibbous.dist.families import (
     Weibull,
     Wishart,
 )
+from gibbous.errors import GibbousError, did_you_mean
 
 __all__ = [
     "Bernoulli",
@@ -45,3 +48,16 @@ __all__ = [
     "Weibull",
     "Wishart",
 ]
+
+
+class _NoSuchDistribution(GibbousError, AttributeError):
+    pass
+
+
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+
+    def __getattr__(name: str) -> NoReturn:
+        hint = did_you_mean(name, __all__) or f"It has {', '.join(__all__)}."
+        if name.startswith(("Half", "Truncated")):
+            hint = "Truncate a distribution, as in Normal(mean=0, sd=1).truncated(lower=0)."
+        raise _NoSuchDistribution(f"gb.dist has no {name}", fix=hint)

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import copy
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 from gibbous.dist import numeric
+from gibbous.dist.parameters import parameter
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.distributions.base import Truncatable
 from gibbous.errors import GibbousError
+
+
+class BadCall(GibbousError, TypeError):
+    pass
 
 
 class Distribution:
@@ -22,6 +30,12 @@ class Distribution:
 
     def __init__(self, family: str, *arguments: Any) -> None:
         self._family, self._arguments = family, tuple(map(parameter, arguments))
+
+    def __init_subclass__(cls) -> None:
+        type.__setattr__(cls, "__init__", _explaining_misuse(cls))
+
+    def __repr__(self) -> str:
+        return f"<a {type(self).__name__} distribution>"
 
     def truncated(self, *, lower: Any = None, upper: Any = None) -> Self:
         """The distribution given that it is within the bounds, which are inclusive."""
@@ -38,7 +52,12 @@ class Distribution:
 
     def draw(self, rng: np.random.Generator) -> Any:
         """One random value, with the shape to which the parameters broadcast."""
-        return self._numeric().draw(rng)
+        if not isinstance(rng, np.random.Generator):
+            raise GibbousError(f"draw needs a NumPy generator, not {rng!r:.60}")
+        try:
+            return self._numeric().draw(rng)
+        except ValueError as error:
+            raise GibbousError(f"{type(self).__name__} cannot be drawn from: {error}") from None
 
     def log_density(self, x: Any) -> Any:
         """The log density or probability at x: one number for each scalar, vector or matrix."""
@@ -48,47 +67,25 @@ class Distribution:
         return numeric.numeric(self._family, self._arguments, self._lower, self._upper)
 
 
-def parameter(value: Any) -> Any:
-    """Numbers as floats. A model's variables stay as they are."""
-    if hasattr(value, "_element") or isinstance(value, float):
-        return value
-    if isinstance(value, list | tuple) and any(hasattr(parameter(v), "_element") for v in value):
-        return np.stack([parameter(v) for v in value])
-    try:
-        return np.asarray(value, np.float64)[()]
-    except (TypeError, ValueError):
-        raise GibbousError(f"a parameter must be made of numbers, not {value!r:.60}") from None
+def _explaining_misuse(cls: type[Distribution]) -> Callable[..., None]:
+    """Its constructor, which lists the keywords when it is called with others."""
+    initialise = cls.__init__
+    signature = inspect.signature(initialise)
 
+    @functools.wraps(initialise)
+    def checked(*arguments: Any, **keywords: Any) -> None:
+        try:
+            initialise(*arguments, **keywords)
+        except TypeError:
+            try:
+                signature.bind(*arguments, **keywords)
+            except TypeError as error:
+                known = list(signature.parameters)[1:]
+                unknown = [f"there is no {key}=" for key in keywords if key not in known]
+                raise BadCall(
+                    f"{cls.__name__}: {unknown[0] if unknown else error}",
+                    fix=f"It takes these, by keyword only: {', '.join(f'{k}=' for k in known)}.",
+                ) from None
+            raise
 
-def one_of(law: Distribution, **options: Any) -> tuple[str, Any]:
-    """Which of several ways to give a parameter was used. None is ever assumed."""
-    given = [(key, parameter(value)) for key, value in options.items() if value is not None]
-    if len(given) != 1:
-        choices = " or ".join(f"{key}=" for key in options)
-        raise GibbousError(f"{type(law).__name__} needs exactly one of {choices}")
-    return given[0]
-
-
-def inverse_power(law: Distribution, key: str, value: Any, power: int) -> Any:
-    """1 / value^power, for a spread that must be positive although its square always is."""
-    if hasattr(value, "_element"):
-        return value.positive() ** -power
-    if np.any(value <= 0):
-        raise GibbousError(
-            f"the {key} of {type(law).__name__} must be positive, not {np.min(value):g}"
-        )
-    return value**-power
-
-
-def precision_from(law: Distribution, **options: Any) -> Any:
-    key, value = one_of(law, **options)
-    return (
-        value
-        if key == "precision"
-        else inverse_power(law, key, value, 1 if key == "variance" else 2)
-    )
-
-
-def rate_from(law: Distribution, rate: Any, scale: Any) -> Any:
-    key, value = one_of(law, rate=rate, scale=scale)
-    return value if key == "rate" else inverse_power(law, key, value, 1)
+    return checked

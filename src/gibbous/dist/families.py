@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from gibbous.dist.base import Distribution, one_of, parameter, precision_from, rate_from
-from gibbous.distributions.categorical import FROM_ZERO
+from gibbous.dist.base import Distribution
+from gibbous.dist.parameters import one_of, parameter, precision_from, rate_from, spread
+from gibbous.functions.internal import CATEGORICAL_FROM_ZERO
 
 
 class Normal(Distribution):
@@ -70,7 +71,9 @@ class Weibull(Distribution):
     def __init__(self, *, shape: Any, scale: Any = None, hazard: Any = None):
         key, value = one_of(self, scale=scale, hazard=hazard)
         super().__init__(
-            "dweib", shape, value if key == "hazard" else np.exp(-parameter(shape) * np.log(value))
+            "dweib",
+            shape,
+            value if key == "hazard" else spread(self, key, value) ** -parameter(shape),
         )
 
 
@@ -113,7 +116,7 @@ class Categorical(Distribution):
     """On 0, 1, ..., with probabilities in proportion to the last axis of p."""
 
     def __init__(self, *, p: Any):
-        super().__init__(FROM_ZERO, p)
+        super().__init__(CATEGORICAL_FROM_ZERO, p)
 
 
 class Multinomial(Distribution):

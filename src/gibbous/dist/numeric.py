@@ -9,11 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from gibbous.arrays import Floats
+from gibbous.dist.parameters import is_deferred
 from gibbous.distributions import DISTRIBUTIONS
-from gibbous.distributions.categorical import FROM_ZERO
 from gibbous.errors import GibbousError
+from gibbous.functions.internal import CATEGORICAL_FROM_ZERO
 
-QUADRATURE_POINTS = 200
+NEGLIGIBLE = 1e-14  # the share of a tail that a sum over counts leaves out
+MOST_COUNTS = 10_000  # past this many, such a sum is as smooth as an integral
 
 # SciPy's name and arguments, from the parameters of the modelling language.
 _SCALAR: dict[str, tuple[str, Callable[..., tuple[Any, ...]]]] = {
@@ -34,7 +36,6 @@ _SCALAR: dict[str, tuple[str, Callable[..., tuple[Any, ...]]]] = {
     "dnegbin": ("nbinom", lambda p, n: (n, p)),
 }
 _ARRAY: dict[str, Callable[..., Any]] = {
-    FROM_ZERO: lambda stats, w: stats.rv_discrete(values=(range(len(w)), w / w.sum())),
     "dmulti": lambda stats, w, n: stats.multinomial(_whole(n), w / w.sum()),
     "ddirch": lambda stats, concentration: stats.dirichlet(concentration),
     "dmnorm": lambda stats, mean, matrix: stats.multivariate_normal(mean, np.linalg.inv(matrix)),
@@ -52,13 +53,15 @@ class Numeric(Protocol):
 
 
 def numeric(family: str, arguments: Sequence[Any], lower: Any = None, upper: Any = None) -> Numeric:
-    if any(hasattr(value, "_element") for value in (*arguments, lower, upper)):
+    if any(is_deferred(value) for value in (*arguments, lower, upper)):
         raise GibbousError(
             "this distribution depends on a model's variables, so it has no numbers yet"
         )
     from scipy import stats  # slow to import
 
     values = [np.asarray(argument, np.float64) for argument in arguments]
+    if family == CATEGORICAL_FROM_ZERO:
+        return _Categorical(*values)
     if family in _ARRAY:
         return _Stacked(family, lambda *one: _ARRAY[family](stats, *one), values)
     name, convert = _SCALAR[family]
@@ -66,9 +69,12 @@ def numeric(family: str, arguments: Sequence[Any], lower: Any = None, upper: Any
         plain = _Scalar(getattr(stats, name), convert(*values), DISTRIBUTIONS[family].discrete)
     if lower is None and upper is None:
         return plain
-    return _Truncated(
-        plain, -np.inf if lower is None else lower, np.inf if upper is None else upper
-    )
+    lower, upper = -np.inf if lower is None else lower, np.inf if upper is None else upper
+    if family == "dnorm":  # SciPy's own reaches tails whose probability underflows
+        mean, sd = plain.arguments
+        ends = (lower - mean) / sd, (upper - mean) / sd
+        return _Scalar(stats.truncnorm, (*ends, mean, sd), False)
+    return _Truncated(plain, lower, upper)
 
 
 def _whole(n: Floats) -> Any:
@@ -95,35 +101,67 @@ class _Truncated:
     """Works in whichever tail keeps its digits."""
 
     def __init__(self, plain: _Scalar, lower: Any, upper: Any) -> None:
+        if plain.discrete:
+            lower, upper = np.ceil(lower), np.floor(upper)
         self.plain, self.lower, self.upper = plain, lower, upper
-        law, arguments = plain.law, plain.arguments
-        below = np.ceil(lower) - 1 if plain.discrete else lower
-        self.high = law.cdf(below, *arguments) > 0.5
-        self.start, self.stop = (
-            np.where(self.high, law.sf(end, *arguments), law.cdf(end, *arguments))
-            for end in (below, upper)
+        self.below, self.above = (
+            [tail(end, *plain.arguments) for end in (lower - plain.discrete, upper)]
+            for tail in (plain.law.cdf, plain.law.sf)
         )
+        high = self.below[0] > 0.5
+        mass = np.where(high, self.above[0] - self.above[1], self.below[1] - self.below[0])
+        self.mass = np.where(mass > 0, mass, np.nan)
 
-    def _quantile(self, share: Any) -> Any:
+    def _quantile(self, share: Any, rest: Any) -> Any:
+        """`rest` is 1 - share, which may have more digits."""
         law, arguments = self.plain.law, self.plain.arguments
-        tail = self.start + share * (self.stop - self.start)
-        x = np.where(self.high, law.isf(tail, *arguments), law.ppf(tail, *arguments))
-        return np.where(self.start == self.stop, np.nan, np.clip(x, self.lower, self.upper))[()]
+        below, above = (rest * start + share * stop for start, stop in (self.below, self.above))
+        high, low = np.minimum(above, 0.5), np.minimum(below, 0.5)
+        x = np.where(below > 0.5, law.isf(high, *arguments), law.ppf(low, *arguments))
+        return np.where(self.mass > 0, np.clip(x, self.lower, self.upper), np.nan)[()]
 
     def draw(self, rng: np.random.Generator) -> Any:
-        return self._quantile(rng.random(self.start.shape))
+        share = rng.random(self.mass.shape)
+        x = self._quantile(share, 1 - share)
+        if not np.isfinite(x).all():
+            raise ValueError("a parameter is invalid, or its bounds enclose no probability")
+        return x.astype(np.int64) if self.plain.discrete else x
 
     def log_density(self, x: Floats) -> Any:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            inside = self.plain.log_density(x) - np.log(np.abs(self.stop - self.start))
+        inside = self.plain.log_density(x) - np.log(self.mass)
         return np.where((x >= self.lower) & (x <= self.upper), inside, -np.inf)[()]
 
     def mean(self) -> Any:
-        """The integral of the quantile function."""
-        points, weights = np.polynomial.legendre.leggauss(QUADRATURE_POINTS)
-        return sum(
-            w / 2 * self._quantile((p + 1) / 2) for p, w in zip(points, weights, strict=True)
-        )
+        if self.plain.discrete:
+            first = self._quantile(NEGLIGIBLE, 1 - NEGLIGIBLE)
+            width = np.max(self._quantile(1 - NEGLIGIBLE, NEGLIGIBLE) - first)
+            if width < MOST_COUNTS:
+                counts = (first + k for k in range(int(width) + 1))
+                return sum(x * np.exp(self.log_density(x)) for x in counts)
+        # The integral of the quantile function, by the tanh-sinh rule, as its ends are singular.
+        points = np.linspace(-3.5, 3.5, 57)
+        shares = 1 / (1 + np.exp(-np.pi * np.sinh(points)))
+        weights = np.cosh(points) * shares * shares[::-1]
+        rule = zip(weights / weights.sum(), shares, shares[::-1], strict=True)
+        return sum(weight * self._quantile(share, rest) for weight, share, rest in rule)
+
+
+class _Categorical:
+    def __init__(self, weights: Floats) -> None:
+        if not weights.ndim or not ((weights >= 0).all() and (weights.sum(-1) > 0).all()):
+            raise GibbousError("the p of Categorical needs weights that are 0 or more, not all 0")
+        self.p, self.values = weights / weights.sum(-1, keepdims=True), np.arange(weights.shape[-1])
+
+    def draw(self, rng: np.random.Generator) -> Any:
+        reached = self.p.cumsum(-1)
+        return (reached <= rng.random((*reached.shape[:-1], 1)) * reached[..., -1:]).sum(-1)
+
+    def log_density(self, x: Floats) -> Any:
+        with np.errstate(divide="ignore"):
+            return np.log((self.p * (x[..., None] == self.values)).sum(-1))
+
+    def mean(self) -> Any:
+        return self.p @ self.values
 
 
 class _Stacked:
@@ -153,7 +191,10 @@ class _Stacked:
 
     def log_density(self, x: Floats) -> Any:
         def at(law: Any, point: Floats) -> Any:
-            return (law.logpmf if self.discrete else law.logpdf)(point)
+            try:
+                return (law.logpmf if self.discrete else law.logpdf)(point)
+            except ValueError:  # SciPy refuses a point off the simplex, or an indefinite matrix
+                return -np.inf
 
         return self._each(f"{self.inputs},{self.value}->()", at, x)
 

@@ -2,6 +2,7 @@
 
 from gibbous.distributions import categorical, counts, multivariate, positive, real
 from gibbous.distributions.base import Distribution
+from gibbous.functions.internal import CATEGORICAL_FROM_ZERO
 
 _ALL: tuple[Distribution, ...] = (
     real.Normal(),
@@ -34,4 +35,4 @@ _ALL: tuple[Distribution, ...] = (
 )
 
 DISTRIBUTIONS = {name: law for law in _ALL for name in (law.name, *law.aliases)}
-DISTRIBUTIONS[categorical.FROM_ZERO] = categorical.Categorical(first=0)
+DISTRIBUTIONS[CATEGORICAL_FROM_ZERO] = categorical.Categorical(first=0)

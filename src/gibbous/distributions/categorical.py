@@ -16,7 +16,6 @@ from gibbous.functions.ops import Number
 from gibbous.jit import INT, Cell, Value, random
 from gibbous.jit.linalg import Array, Buffer
 
-FROM_ZERO = "dcat from 0"  # Python's categorical, by a name that text cannot spell
 SUM_TOLERANCE = 1e-4  # JAGS writes initial values with six digits
 
 
@@ -39,10 +38,10 @@ def _require(condition: Value) -> Value:
     return jit.where(condition, 0.0, -math.inf)
 
 
-def _weights_problem(weights: Floats, name: str = "weights") -> str:
+def _weights_problem(weights: Floats, name: str = "weights", first: int = 1) -> str:
     wrong = np.flatnonzero(~((weights >= 0) & (weights < math.inf)))
     if len(wrong):
-        found = f"number {wrong[0] + 1} is {weights[wrong[0]]:g}"
+        found = f"number {wrong[0] + first} is {weights[wrong[0]]:g}"
         return f"the {name} must be finite and not negative, but {found}"
     return "" if weights.sum() > 0 else f"the {name} are all zero"
 
@@ -71,7 +70,7 @@ class Categorical(ArrayDistribution):
         )
 
     def problem(self, x: Floats | None, weights: Floats) -> str:
-        if (problem := _weights_problem(weights)) or x is None:
+        if (problem := _weights_problem(weights, first=self.first)) or x is None:
             return problem
         last = len(weights) + self.first - 1
         if x != np.floor(x) or not self.first <= x <= last:

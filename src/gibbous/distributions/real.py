@@ -15,7 +15,7 @@ from gibbous.distributions.base import (
     positive,
     scalars,
 )
-from gibbous.distributions.tails import beta_tail_inverse, log_beta, log_beta_tail
+from gibbous.distributions.tails import log_beta, log_beta_tail
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import random
@@ -194,7 +194,7 @@ class Beta(Invertible):
         return log_beta_tail(a, b, x, upper)
 
     def tail_inverse(self, log_p: Number, a: Number, b: Number, upper: bool) -> Number:
-        x = (beta_tail_inverse if upper else ops.beta_cdf_inverse)(a, b, ops.exp(log_p))
+        x = (ops.beta_tail_inverse if upper else ops.beta_cdf_inverse)(a, b, ops.exp(log_p))
         return ops.minimum(ops.maximum(x, TINY), NEARLY_ONE)
 
 

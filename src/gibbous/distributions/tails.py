@@ -8,20 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import scipy.special
-
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
-from gibbous.jit import foreign
 
 FAR = 1e-290
 LEVELS = 4
-
-# Reflecting the lower tail would lose an x near zero, where a small shape puts much of the mass.
-beta_tail, beta_tail_inverse = (
-    ops.Op(name, getattr(scipy.special, name), foreign.special(name), ops.CALL_COST)
-    for name in ("betaincc", "betainccinv")
-)
 
 
 def log_beta(a: Number, b: Number) -> Number:
@@ -52,7 +43,7 @@ def log_gamma_tail(shape: Number, x: Number, upper: bool) -> Number:
 
 def log_beta_tail(a: Number, b: Number, x: Number, upper: bool) -> Number:
     """The lower tail is about ten times as quick as the upper."""
-    tail = (beta_tail if upper else ops.beta_cdf)(a, b, x)
+    tail = (ops.beta_tail if upper else ops.beta_cdf)(a, b, x)
     log_factor = a * ops.log(x) + b * ops.log_complement(x) - log_beta(a, b)
     if upper:
         a, b, x = b, a, 1 - x

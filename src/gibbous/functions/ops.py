@@ -17,6 +17,7 @@ import numpy as np
 import scipy.special
 
 from gibbous import jit
+from gibbous.functions.internal import IF_POSITIVE
 from gibbous.jit import BOOL, FLOAT, Value, elementary, foreign
 from gibbous.jit.values import intrinsic
 
@@ -97,7 +98,7 @@ maximum = Op(
 where = Op("ifelse", lambda c, a, b: np.where(c != 0, a, b), jit.where)
 
 unless_negative = Op(
-    "if positive",
+    IF_POSITIVE,
     lambda x: np.where(x < 0, np.nan, x),
     lambda x: jit.where(x < 0, math.nan, x),
     values=(0, math.inf),
@@ -148,6 +149,8 @@ log_gamma = _special("gammaln")
 gamma_cdf, gamma_tail = _special("gammainc"), _special("gammaincc")
 gamma_cdf_inverse, gamma_tail_inverse = _special("gammaincinv"), _special("gammainccinv")
 beta_cdf, beta_cdf_inverse = _special("betainc"), _special("betaincinv")
+# Reflecting the lower tail would lose an x near zero, where a small shape puts much of the mass.
+beta_tail, beta_tail_inverse = _special("betaincc"), _special("betainccinv")
 student_cdf, student_cdf_inverse = _special("stdtr"), _special("stdtrit")
 # The probability of outcome y, 0 or 1, when 1 has probability p.
 chance_of = Op(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gibbous.functions import ops
+from gibbous.functions.internal import FROM_ZERO, IF_POSITIVE
 from gibbous.functions.ops import Number
 
 EQUALS_TOLERANCE = 16 * 2.0**-52
@@ -41,9 +42,8 @@ SCALAR_FUNCTIONS = {
     "^": ScalarFunction(ops.power, ("x", "y")),
     "pow": ScalarFunction(ops.power, ("x", "y")),
     "negative": ScalarFunction(ops.negative),
-    # For the Python front end; text cannot spell them.
-    "from 0": ScalarFunction(lambda x: x + 1),
-    "if positive": ScalarFunction(ops.unless_negative),
+    FROM_ZERO: ScalarFunction(lambda x: x + 1),
+    IF_POSITIVE: ScalarFunction(ops.unless_negative),
     "<": _test(ops.less),
     "<=": _test(ops.less_equal),
     ">": _test(lambda x, y: x > y),

@@ -10,6 +10,7 @@ from gibbous.arrays import Ints
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.errors import did_you_mean
 from gibbous.functions.array import ARRAY_FUNCTIONS
+from gibbous.functions.internal import typeable
 from gibbous.functions.scalar import SCALAR_FUNCTIONS, ScalarFunction
 from gibbous.graph.terms import Known, Term, as_term, numbers_at
 from gibbous.lowering import reductions
@@ -40,7 +41,7 @@ def check_known(scope: Scope, call: Call) -> None:
         return
     if call.name in DISTRIBUTIONS:
         scope.fail(f"{call.name} is a distribution, not a function", call.span, _USE_TILDE)
-    hint = did_you_mean(call.name, _NAMES)
+    hint = did_you_mean(call.name, typeable(_NAMES))
     if call.name in _ELSEWHERE:
         hint = f"Did you mean {_ELSEWHERE[call.name]}?"
     scope.fail(f"there is no function called {call.name}", call.span, hint)

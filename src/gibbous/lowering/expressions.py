@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from gibbous.arrays import whole
+from gibbous.functions.internal import FROM_ZERO
 from gibbous.graph.terms import Known, Label, Term
 from gibbous.lowering import calls
 from gibbous.lowering.scope import Lowered, Scope, describe, squeezed
 from gibbous.lowering.structural import concatenate
 from gibbous.lowering.subscripts import Run, run, select
-from gibbous.program.syntax import FROM_ZERO, Call, Expression, Literal, Reference
+from gibbous.program.syntax import Call, Expression, Literal, Reference
 
 
 def lower(scope: Scope, expression: Expression) -> Lowered:

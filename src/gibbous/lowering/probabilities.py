@@ -8,6 +8,7 @@ from functools import partial, reduce
 
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.distributions.base import Invertible, ScalarDistribution, Truncatable
+from gibbous.distributions.real import LogLikelihood
 from gibbous.distributions.truncation import log_tail
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
@@ -59,6 +60,6 @@ def _functions_of(law: ScalarDistribution) -> Iterator[tuple[str, ScalarFunction
 PROBABILITY_FUNCTIONS = {
     name: function
     for law in DISTRIBUTIONS.values()
-    if isinstance(law, ScalarDistribution)
+    if isinstance(law, ScalarDistribution) and not isinstance(law, LogLikelihood)
     for name, function in _functions_of(law)
 }

@@ -11,6 +11,7 @@ from gibbous.arrays import distinct, spread, whole
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.distributions.base import Distribution, Truncatable
 from gibbous.errors import did_you_mean
+from gibbous.functions.internal import typeable
 from gibbous.functions.scalar import SCALAR_FUNCTIONS
 from gibbous.graph.relations import Draw, Origin
 from gibbous.graph.store import Variable
@@ -115,7 +116,7 @@ class Definition:
         call = self.statement.value
         assert isinstance(call, Call)
         if call.name not in DISTRIBUTIONS:
-            hint = did_you_mean(call.name, DISTRIBUTIONS)
+            hint = did_you_mean(call.name, typeable(DISTRIBUTIONS))
             if call.name in SCALAR_FUNCTIONS:
                 hint = f"To apply the function, write <- in place of ~. {hint}".strip()
             self.scope.fail(f"there is no distribution called {call.name}", call.span, hint)

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from gibbous.arrays import Floats
+from gibbous.dist.parameters import Deferred, is_deferred
 from gibbous.errors import GibbousError
+from gibbous.functions.internal import IF_POSITIVE
+from gibbous.modelling.caller import name_of
 from gibbous.modelling.writer import Index, Writer
 from gibbous.program.syntax import Expression
 
 LARGEST = 60  # operations in an expression, past which it is given a name of its own
+SPELT_OUT = 4  # the most numbers in a vector that messages show in place of a name
+_TESTS = {"<", "<=", ">", ">=", "==", "!=", "&&", "||", "!"}
 
 # Filled in by the modules that build on this one.
 NUMPY_FUNCTIONS: dict[str, Callable[..., Any]] = {}
@@ -22,14 +29,14 @@ Labels = tuple[Any, ...] | None
 
 
 def _forward(name: str) -> Callable[..., Any]:
-    return lambda self, *arguments, **options: NUMPY_FUNCTIONS[name](self, *arguments, **options)
+    return lambda self, *arguments, **options: _numpy_call(name, (self, *arguments), options)
 
 
 def _reflected(name: str) -> Callable[..., Any]:
-    return lambda self, other: NUMPY_FUNCTIONS[name](other, self)
+    return lambda self, other: _numpy_call(name, (other, self), {})
 
 
-class Expr:
+class Expr(Deferred):
     """``_element(writer, index)`` writes the expression for one element.
 
     Along an axis that is `strided`, the index may also be a run, which selects a whole stretch.
@@ -44,8 +51,10 @@ class Expr:
         strided: Sequence[bool] = (),
         operations: int = 1,
         labels: Sequence[Labels] = (),
+        boolean: bool = False,
     ) -> None:
         self.shape, self._element, self._operations = shape, element, operations
+        self._boolean = boolean
         self._strided = tuple(strided) or (False,) * len(shape)
         self._labels = tuple(labels) or (None,) * len(shape)
 
@@ -70,11 +79,22 @@ class Expr:
             name = writer.name_for(self, "part", lambda name: define(writer, name, self))
             return writer.reference(name, self.shape, index)
 
-        return Expr(self.shape, element, (True,) * self.ndim, labels=self._labels)
+        return Expr(
+            self.shape, element, (True,) * self.ndim, labels=self._labels, boolean=self._boolean
+        )
 
-    def positive(self) -> Expr:
-        """Invalid unless positive, so that a negative standard deviation is never squared away."""
-        return elementwise("if positive", self)
+    def _if_positive(self) -> Expr:
+        return elementwise(IF_POSITIVE, self)
+
+    def reshape(self, *shape: Any) -> Expr:
+        result: Expr = NUMPY_FUNCTIONS["reshape"](self, shape[0] if len(shape) == 1 else shape)
+        return result
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise GibbousError(
+            "a model's variable cannot be changed in place",
+            fix="Build a new one with np.where, np.stack or np.concatenate.",
+        )
 
     def __repr__(self) -> str:
         return f"<a model's expression of shape {self.shape}>"
@@ -97,8 +117,12 @@ class Expr:
         raise GibbousError(
             "a model's variable has no value yet, so it cannot become a Python or NumPy number",
             fix="Use NumPy's functions, such as np.exp, and not those of math. To index an array "
-            "by a variable, write np.take(array, variable). To join variables, use np.stack.",
+            "by a variable, write np.take(array, variable). To join variables, use np.stack. "
+            "For a DataFrame, write frame.to_numpy() @ variable.",
         )
+
+    def __index__(self) -> int:
+        return int(self.__float__())
 
     def __array__(self, *_: Any, **__: Any) -> Any:
         return self.__float__()
@@ -129,6 +153,9 @@ class Expr:
     )
     sum, mean, prod = _forward("sum"), _forward("mean"), _forward("prod")
     min, max = _forward("min"), _forward("max")
+    dot, ravel, cumsum = _forward("dot"), _forward("ravel"), _forward("cumsum")
+    __pos__ = _forward("positive")
+    __mod__, __floordiv__ = _forward("remainder"), _forward("floor_divide")  # for the message
 
 
 def _numpy_call(name: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -138,48 +165,70 @@ def _numpy_call(name: str, inputs: Sequence[Any], options: dict[str, Any]) -> An
             "applied to a model's variables",
             fix=f"These can: {', '.join(sorted(set(NUMPY_FUNCTIONS) - {'getitem'}))}.",
         )
-    return NUMPY_FUNCTIONS[name](*inputs, **options)
+    try:
+        return NUMPY_FUNCTIONS[name](*inputs, **options)
+    except np.exceptions.AxisError as error:
+        raise GibbousError(f"in {name}, {error}") from None
+    except TypeError:
+        try:
+            inspect.signature(NUMPY_FUNCTIONS[name]).bind(*inputs, **options)
+        except TypeError as error:
+            raise GibbousError(f"{name} of a model's variables: {error}") from None
+        raise
 
 
 def variable(
-    name: str, shape: tuple[int, ...], owner: object, labels: Sequence[Labels] = ()
+    name: str,
+    shape: tuple[int, ...],
+    owner: object,
+    labels: Sequence[Labels] = (),
+    boolean: bool = False,
 ) -> Expr:
     def element(writer: Writer, index: Index) -> Expression:
         if writer.owner is not owner:
             raise GibbousError(f"{name} belongs to another model", writer.span)
         return writer.reference(name, shape, index)
 
-    return Expr(shape, element, (True,) * len(shape), labels=labels)
+    return Expr(shape, element, (True,) * len(shape), labels=labels, boolean=boolean)
 
 
-def as_expr(value: Any, stem: object = None) -> Expr:
-    """`stem`, or the name of a Series, is what messages will call an array of numbers."""
+def as_expr(value: Any, stem: str | None = None) -> Expr:
+    """`stem` is what messages will call an array of numbers that has no name of its own."""
     if isinstance(value, Expr):
         return value._stored if value._operations > LARGEST else value
-    if isinstance(value, list | tuple) and any(
-        isinstance(part, Expr | list | tuple) for part in value
-    ):
+    if is_deferred(value):
         stacked: Expr = NUMPY_FUNCTIONS["stack"](value)
         return stacked
-    stem = stem or getattr(value, "name", None)
     try:
-        array = np.array(value, np.float64)
+        array = np.ma.filled(value.astype(float), np.nan) if np.ma.isMaskedArray(value) else value
+        array = np.array(array, np.float64)
     except (TypeError, ValueError):
-        raise GibbousError(f"{value!r:.60} is not made of numbers") from None
-    if np.isnan(array).any():
         raise GibbousError(
-            f"{stem or 'an array'} has a missing value at {np.argwhere(np.isnan(array))[0].tolist()}",
-            fix="Only observed= may hold NaN. Give the column a distribution, and use that variable.",
+            f"{value!r:.60} is not made of numbers or a model's variables",
+            fix="A distribution becomes a variable through model.random(name, distribution).",
+        ) from None
+    name = name_of(value) if array.ndim else None
+    if np.isnan(array).any():
+        place = f" at {np.argwhere(np.isnan(array))[0].tolist()}" * bool(array.ndim)
+        raise GibbousError(
+            f"{name or stem or 'an operand'} has a missing value{place}",
+            fix="Only observed= may hold NaN. Give it a distribution, and use that variable.",
         )
+    if not array.size:
+        raise GibbousError(f"{name or stem or 'an operand'} is empty")
     if not array.ndim:
         return Expr((), lambda writer, _: writer.number(array.item()))
+    called = name or _spelt_out(array) or stem or "data"
 
     def element(writer: Writer, index: Index) -> Expression:
-        stem_name = stem if isinstance(stem, str) and stem.isidentifier() else "data"
-        name = writer.name_for(array, stem_name, lambda name: writer.data.update({name: array}))
-        return writer.reference(name, array.shape, index)
+        return writer.reference(writer.name_data(array, called), array.shape, index)
 
     return Expr(array.shape, element, (True,) * array.ndim)
+
+
+def _spelt_out(array: Floats) -> str:
+    short = array.ndim == 1 and array.size <= SPELT_OUT
+    return f"[{', '.join(f'{x:g}' for x in array)}]" if short else ""
 
 
 def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
@@ -205,11 +254,21 @@ def element_of(writer: Writer, x: Expr, index: Index, rank: int = 0) -> Expressi
 
 def elementwise(function: str, *values: Any) -> Expr:
     parts = [as_expr(value) for value in values]
+    shape = broadcast_shape(*(part.shape for part in parts))
     return Expr(
-        broadcast_shape(*(part.shape for part in parts)),
+        shape,
         lambda writer, index: writer.call(function, *(element_of(writer, p, index) for p in parts)),
         operations=1 + sum(part._operations for part in parts),
+        labels=[_shared_labels(parts, axis, shape[axis]) for axis in range(-len(shape), 0)],
+        boolean=function in _TESTS,
     )
+
+
+def _shared_labels(parts: Sequence[Expr], axis: int, extent: int) -> Labels:
+    """Those on which the labelled operands agree. The axis counts from the end."""
+    found = [p._labels[axis] for p in parts if p.ndim >= -axis and p.shape[axis] == extent]
+    given = [labels for labels in found if labels]
+    return given[0] if given and all(labels == given[0] for labels in given) else None
 
 
 def define(writer: Writer, name: str, value: Expr) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,7 +28,7 @@ _ELEMENTWISE = {
     **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
     **{"equal": "==", "not_equal": "!=", "where": "ifelse", "minimum": "min", "maximum": "max"},
     **{"logical_and": "&&", "logical_or": "||", "logical_not": "!"},
-    **{"bitwise_and": "&&", "bitwise_or": "||", "absolute": "abs"},
+    **{"bitwise_and": "&&", "bitwise_or": "||", "invert": "!", "absolute": "abs"},
     **{"expit": "ilogit", "ndtr": "phi", "ndtri": "probit", "gammaln": "loggam"},
     **{name: name for name in ("negative", "exp", "log", "sqrt", "logit", "trunc")},
     **{
@@ -49,6 +49,7 @@ def transpose(value: Any, axes: Sequence[int] | None = None) -> Expr:
         [x._strided[k] for k in order],
         x._operations,
         [x._labels[k] for k in order],
+        x._boolean,
     )
 
 
@@ -60,6 +61,7 @@ def _reduction(function: str, value: Any, axis: Any = None, *, keepdims: bool = 
         moved.shape[: x.ndim - len(reduced)],
         lambda writer, index: writer.call(function, element_of(writer, moved, index, len(reduced))),
         operations=x._operations + 1,
+        labels=moved._labels[: x.ndim - len(reduced)],
     )
     key = tuple(None if k in reduced else slice(None) for k in range(x.ndim))
     return getitem(result, key) if keepdims else result
@@ -96,16 +98,13 @@ def concatenate(values: Sequence[Any], axis: int = 0) -> Expr:
             place = [*index[:axis], writer.shifted(index[axis], start), *index[axis + 1 :]]
             writer.assign(loops, writer.reference(name, shape, place), part._element(writer, index))
 
-    def element(writer: Writer, index: Index) -> Expression:
-        return writer.reference(
-            writer.name_for(parts, "part", partial(define, writer)), shape, index
-        )
-
-    return Expr(shape, element, (True,) * len(shape))
+    return _defined_by(define, shape, all(part._boolean for part in parts))
 
 
 def stack(values: Sequence[Any], axis: int = 0) -> Expr:
     parts = [as_expr(value) for value in values]
+    if len({part.shape for part in parts}) > 1:
+        raise GibbousError(f"cannot stack the shapes {', '.join(str(p.shape) for p in parts)}")
     axis = normalize_axis_index(axis, parts[0].ndim + 1)
     return concatenate([getitem(part, (*[slice(None)] * axis, None)) for part in parts], axis)
 
@@ -113,8 +112,9 @@ def stack(values: Sequence[Any], axis: int = 0) -> Expr:
 def _of_last_axes(function: str, rank: int, value: Any) -> Expr:
     """A function that turns each vector or matrix into another of the same shape."""
     x = as_expr(value)
-    if x.ndim < rank:
-        raise GibbousError(f"{function} needs at least {rank} axes, not the shape {x.shape}")
+    if x.ndim < rank or len(set(x.shape[-rank:])) > 1:
+        kind = "vectors" if rank == 1 else "square matrices"
+        raise GibbousError(f"{function} needs {kind}, not the shape {x.shape}")
     leading = x.ndim - rank
 
     def define(writer: Writer, name: str) -> None:
@@ -125,19 +125,67 @@ def _of_last_axes(function: str, rank: int, value: Any) -> Expr:
         writer.declare(name, x.shape)
         writer.assign(loops, target, writer.call(function, element_of(writer, x, index, rank)))
 
-    def element(writer: Writer, index: Index) -> Expression:
-        return writer.reference(
-            writer.name_for(define, "part", partial(define, writer)), x.shape, index
-        )
+    return _defined_by(define, x.shape)
 
-    return Expr(x.shape, element, (True,) * x.ndim)
+
+def _reshape(x: Expr, shape: Any) -> Expr:
+    try:
+        positions = np.arange(x.size).reshape(shape)
+    except (TypeError, ValueError) as error:
+        raise GibbousError(str(error)) from None
+    x = x if x.ndim else getitem(x, None)
+    return getitem(
+        x,
+        tuple(
+            part.reshape(positions.shape) for part in np.unravel_index(positions.ravel(), x.shape)
+        ),
+    )
+
+
+def _along(value: Any, axis: int | None) -> tuple[Expr, int]:
+    """NumPy flattens an array when no axis is given."""
+    x = as_expr(value)
+    if axis is None:
+        return x if x.ndim == 1 else _reshape(x, -1), 0
+    return x, normalize_axis_index(axis, x.ndim)
 
 
 def _take(value: Any, indices: Any, axis: int | None = None) -> Expr:
-    x = as_expr(value)
-    if axis is None and x.ndim > 1:
-        raise GibbousError("np.take of a matrix needs axis=")
-    return getitem(x, (*[slice(None)] * normalize_axis_index(axis or 0, x.ndim), indices))
+    x, axis = _along(value, axis)
+    return getitem(x, (*[slice(None)] * axis, indices))
+
+
+def _cumsum(value: Any, axis: int | None = None) -> Expr:
+    x, along = _along(value, axis)
+
+    def define(writer: Writer, name: str) -> None:
+        for start, count in ((0, 1), (1, x.shape[along] - 1)):
+            loops, index = writer.loops((*x.shape[:along], count, *x.shape[along + 1 :]))
+            place = [*index[:along], writer.shifted(index[along], start), *index[along + 1 :]]
+            total = x._element(writer, place)
+            if start:
+                total = writer.call("+", writer.reference(name, x.shape, index), total)
+            if count:
+                writer.assign(loops, writer.reference(name, x.shape, place), total)
+
+    return _defined_by(define, x.shape)
+
+
+def _defined_by(
+    define: Callable[[Writer, str], None], shape: tuple[int, ...], boolean: bool = False
+) -> Expr:
+    """An unnamed variable, whose statements are written when it is first used."""
+
+    def element(writer: Writer, index: Index) -> Expression:
+        name = writer.name_for(define, "part", partial(define, writer))
+        return writer.reference(name, shape, index)
+
+    return Expr(shape, element, (True,) * len(shape), boolean=boolean)
+
+
+def _clip(x: Any, low: Any, high: Any) -> Any:
+    x = x if low is None else elementwise("max", x, low)
+    return x if high is None else elementwise("min", x, high)
 
 
 def _dot(a: Any, b: Any) -> Expr:
@@ -164,5 +212,9 @@ NUMPY_FUNCTIONS.update(
     square=lambda x: x**2,
     log1p=lambda x: np.log(1 + x),
     log10=lambda x: np.log(x) / math.log(10),
-    clip=lambda x, low, high: elementwise("min", elementwise("max", x, low), high),
+    clip=_clip,
+    cumsum=_cumsum,
+    reshape=_reshape,
+    ravel=lambda x: _along(x, None)[0],
+    positive=lambda x: x,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
@@ -9,8 +10,8 @@ from dataclasses import replace
 
 from gibbous.arrays import Floats
 from gibbous.errors import Span
+from gibbous.functions.internal import FROM_ZERO
 from gibbous.program.syntax import (
-    FROM_ZERO,
     Bounds,
     Call,
     Expression,
@@ -32,6 +33,8 @@ class Writer:
         self.declarations: list[Reference] = []
         self.data: dict[str, Floats] = {}
         self._taken = set(taken)
+        self._counters: set[str] = set()
+        self._arrays: dict[tuple[str, tuple[int, ...], bytes], Floats] = {}
         self._names: dict[int, tuple[object, str]] = {}
         self._pending: deque[tuple[Span, Callable[[], None]]] = deque()
 
@@ -50,6 +53,11 @@ class Writer:
             return self.number(start + step * index.value)
         if isinstance(index, Call) and index.name == ":":
             return self.call(":", *(self.shifted(end, start) for end in index.arguments))
+        if isinstance(index, Call) and index.name in ("+", "-") and step == 1:
+            inner, offset = index.arguments
+            if isinstance(offset, Literal) and offset.value.is_integer():
+                sign = 1 if index.name == "+" else -1
+                return self.shifted(inner, start + sign * int(offset.value))
         scaled = index if step == 1 else self.call("*", self.number(step), index)
         return (
             self.call("+" if start > 0 else "-", scaled, self.number(abs(start)))
@@ -67,21 +75,34 @@ class Writer:
     def name_for(self, key: object, stem: str, define: Callable[[str], None]) -> str:
         """A name for something that the user did not name, which is defined later, once."""
         if id(key) not in self._names:
-            name = next(n for n in _numbered(stem) if n not in self._taken)
+            free = (n for n in _numbered(stem) if n not in self._taken)
+            name = next(n for n in free if n not in self._counters)
             self._taken.add(name)
             self._names[id(key)] = key, name
             self._pending.append((self.span, lambda: define(name)))
         return self._names[id(key)][1]
 
+    def name_data(self, array: Floats, stem: str) -> str:
+        """A column that is used several times has one name."""
+        if id(array) not in self._names:
+            digest = hashlib.sha256(array.tobytes()).digest()
+            first = self._arrays.setdefault((stem, array.shape, digest), array)
+            name = self.name_for(first, stem, lambda name: self.data.update({name: first}))
+            self._names[id(array)] = array, name
+        return self._names[id(array)][1]
+
     def declare(self, name: str, shape: Sequence[int]) -> None:
         self.declarations.append(Reference(name, tuple(map(self.number, shape)), self.span))
 
-    def loops(self, shape: Sequence[int]) -> tuple[tuple[Loop, ...], list[Expression]]:
-        """Loops over all elements of a shape, and their counters."""
-        names = (n for n in itertools.chain("ijkl", _numbered("i")) if n not in self._taken)
-        loops = tuple(
-            Loop(name, self.run(0, extent)) for extent, name in zip(shape, names, strict=False)
-        )
+    def loops(
+        self, shape: Sequence[int], start: int | None = None
+    ) -> tuple[tuple[Loop, ...], list[Expression]]:
+        """Loops over all elements of a shape, and their counters. Time counts from `start`."""
+        letters = "ijkl" if start is None else "tijk"
+        names = (n for n in itertools.chain(letters, _numbered("i")) if n not in self._taken)
+        starts = itertools.chain([start or 0], itertools.repeat(0))
+        loops = tuple(Loop(next(names), self.run(next(starts), extent)) for extent in shape)
+        self._counters.update(loop.counter for loop in loops)
         return loops, [Reference(loop.counter, (), self.span) for loop in loops]
 
     def assign(self, loops: tuple[Loop, ...], target: Reference, value: Expression) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from gibbous.program.syntax import FROM_ZERO, Expression, Literal, Reference
+from gibbous.functions.internal import CATEGORICAL_FROM_ZERO, FROM_ZERO, IF_POSITIVE
+from gibbous.program.syntax import Expression, Literal, Reference
 
 _LEVELS = ("||", "&&", "< <= > >= == !=", "+ -", "* /", "%*%", ":", "negative !", "^")
 _BINDING = {symbol: level for level, row in enumerate(_LEVELS) for symbol in row.split()}
@@ -46,9 +47,10 @@ def phrase(expression: Expression, counters: Collection[str] = ()) -> Phrase:
     if isinstance(expression, Literal):
         return number(expression.value)
     if not isinstance(expression, Reference):
-        if expression.name in (FROM_ZERO, "if positive"):
+        if expression.name in (FROM_ZERO, IF_POSITIVE):
             return phrase(expression.arguments[0], counters)
-        return applied(expression.name, [phrase(part, counters) for part in expression.arguments])
+        name = "dcat" if expression.name == CATEGORICAL_FROM_ZERO else expression.name
+        return applied(name, [phrase(part, counters) for part in expression.arguments])
     subscripts = ["" if s is None else phrase(s, counters).text for s in expression.subscripts]
     if not subscripts or (counters and all(s in counters or not s for s in subscripts)):
         return Phrase(expression.name)

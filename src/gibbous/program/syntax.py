@@ -9,9 +9,6 @@ from typing import TypeAlias
 from gibbous.errors import Span
 
 
-FROM_ZERO = "from 0"  # the function that turns an index of Python's into a subscript
-
-
 @dataclass(frozen=True)
 class Literal:
     value: float

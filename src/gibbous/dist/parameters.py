@@ -1,0 +1,71 @@
+"""The parameters of distributions: numbers, arrays or a model's variables."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from gibbous.errors import GibbousError
+
+
+class Deferred(ABC):
+    """An array that has no values yet, as it depends on a model's variables."""
+
+    @abstractmethod
+    def _if_positive(self) -> Deferred:
+        """The same, but invalid wherever it is negative."""
+
+
+def is_deferred(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(is_deferred, value))
+    return isinstance(value, Deferred)
+
+
+def parameter(value: Any) -> Any:
+    """Numbers as floats, and a list with variables in it as one array."""
+    if isinstance(value, Deferred):
+        return value
+    if is_deferred(value):
+        return np.stack([parameter(part) for part in value])
+    try:
+        array = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        raise GibbousError(
+            f"a parameter must be made of numbers or a model's variables, not {value!r:.60}",
+            fix="A distribution becomes a variable through model.random(name, distribution).",
+        ) from None
+    return array if array.ndim else array[()]
+
+
+def one_of(law: object, **options: Any) -> tuple[str, Any]:
+    """Which of several ways to give a parameter was used. None is ever assumed."""
+    given = [(key, parameter(value)) for key, value in options.items() if value is not None]
+    if len(given) != 1:
+        choices = " or ".join(f"{key}=" for key in options)
+        raise GibbousError(f"{type(law).__name__} needs exactly one of {choices}")
+    return given[0]
+
+
+def spread(law: object, key: str, value: Any) -> Any:
+    """A scale, checked before a power of it hides its sign."""
+    if isinstance(value, Deferred):
+        return value._if_positive()
+    if np.any(value <= 0):
+        name = type(law).__name__
+        raise GibbousError(f"the {key} of {name} must be positive, not {np.nanmin(value):g}")
+    return value
+
+
+def precision_from(law: object, **options: Any) -> Any:
+    key, value = one_of(law, **options)
+    if key == "precision":
+        return value
+    return 1 / (spread(law, key, value) if key == "variance" else spread(law, key, value) ** 2)
+
+
+def rate_from(law: object, rate: Any, scale: Any) -> Any:
+    key, value = one_of(law, rate=rate, scale=scale)
+    return value if key == "rate" else 1 / spread(law, key, value)
