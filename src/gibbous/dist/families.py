@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from gibbous.dist.base import Distribution
 from gibbous.dist.parameters import one_of, parameter, precision_from, rate_from, spread
+from gibbous.errors import GibbousError
 from gibbous.functions.internal import CATEGORICAL_FROM_ZERO
 
 
@@ -140,4 +141,7 @@ class Wishart(Distribution):
 
     def __init__(self, *, df: Any, scale: Any = None, rate: Any = None):
         key, matrix = one_of(self, scale=scale, rate=rate)
-        super().__init__("dwish", matrix if key == "rate" else np.linalg.inv(matrix), df)
+        try:
+            super().__init__("dwish", matrix if key == "rate" else np.linalg.inv(matrix), df)
+        except np.linalg.LinAlgError:
+            raise GibbousError("the scale of Wishart must be a positive definite matrix") from None

@@ -117,8 +117,8 @@ class Expr(Deferred):
         raise GibbousError(
             "a model's variable has no value yet, so it cannot become a Python or NumPy number",
             fix="Use NumPy's functions, such as np.exp, and not those of math. To index an array "
-            "by a variable, write np.take(array, variable). To join variables, use np.stack. "
-            "For a DataFrame, write frame.to_numpy() @ variable.",
+            "by a variable, write model.derived(name, array)[variable]. To join variables, use "
+            "np.stack. For a DataFrame, write frame.to_numpy() @ variable.",
         )
 
     def __index__(self) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 import gibbous.modelling.functions  # noqa: F401  (it teaches expressions their functions)
 from gibbous.arrays import Floats
 from gibbous.dist.base import Distribution
+from gibbous.dist.parameters import is_deferred
 from gibbous.errors import GibbousError, Span
 from gibbous.modelling.caller import current_line
 from gibbous.modelling.dimensions import Dimensions, Dims, as_tuple
@@ -110,13 +111,20 @@ class Specification:
         return self._add(name, size, dims, write)
 
     def derived(self, name: str, value: Any, *, dims: Dims = None) -> Expr:
-        """Name an expression, so that it can be monitored."""
+        """Name an expression, so that it can be monitored, or data, so that a variable can
+        index them."""
         formula = as_expr(value, name)
         if (size := self._dims.shape(name, None, dims, None)) not in (None, formula.shape):
             raise GibbousError(f"{name} has shape {formula.shape}, but its dims give {size}")
-        return self._add(
-            name, formula.shape, dims, lambda writer: define(writer, name, formula), formula
-        )
+        numbers = None if is_deferred(value) else np.array(value, np.float64)
+
+        def write(writer: Writer) -> None:
+            if numbers is None:
+                define(writer, name, formula)
+            else:
+                write_variable(writer, name, formula.shape, numbers)
+
+        return self._add(name, formula.shape, dims, write, formula)
 
     def log_likelihood(self, name: str, value: Any) -> None:
         """Add the sum of an expression's elements to the model's log density."""

@@ -70,7 +70,7 @@ class Writer:
             None if part == self.run(0, extent) else self.call(FROM_ZERO, part)
             for part, extent in zip(index, shape, strict=True)
         ]
-        return Reference(name, tuple(subscripts), self.span)
+        return Reference(name, tuple(subscripts) if any(subscripts) else (), self.span)
 
     def name_for(self, key: object, stem: str, define: Callable[[str], None]) -> str:
         """A name for something that the user did not name, which is defined later, once."""
