@@ -107,7 +107,8 @@ class PythonSampler(Sampler):
                 fix=did_you_mean(name, [*self._shapes, *self._observed]),
             )
         continuous = any(u._step(t).continuous for t, u in self._updates if name in names_of(t))
-        judge = partial(traits_of, continuous=continuous, sampled=name not in self._derived)
+        discrete = False if continuous else None
+        judge = partial(traits_of, discrete=discrete, sampled=name not in self._derived)
         return Output(name, self._shapes[name], traits, judge=judge)
 
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel:

@@ -13,7 +13,15 @@ import numpy as np
 
 from gibbous.arrays import Floats
 from gibbous.custom.steps import Draw, State, Step, Target, Update, label, names_of
-from gibbous.custom.values import Shape, checked, checked_block, holds_integers, own_copy, widening
+from gibbous.custom.values import (
+    Shape,
+    checked,
+    checked_block,
+    holds_integers,
+    own_copy,
+    unshared,
+    widening,
+)
 from gibbous.errors import GibbousError
 from gibbous.run.kernel import Output
 
@@ -40,7 +48,7 @@ class Recorder:
         row, place = np.empty(sum(output.width for output in self.outputs)), 0
         if any(output.name in self.derived for output in self.outputs):
             # A copy, so that what is monitored cannot change the chain.
-            seen = {name: _unshared(value) for name, value in state.items()}
+            seen = {name: unshared(value) for name, value in state.items()}
         for output in self.outputs:
             if output.name not in self.derived:
                 value = state[output.name]
@@ -55,10 +63,6 @@ class Recorder:
                 row[place] = value
             place += output.width
         return row
-
-
-def _unshared(value: Any) -> Any:
-    return value.copy() if isinstance(value, np.ndarray) and value.flags.writeable else value
 
 
 @dataclass(frozen=True)

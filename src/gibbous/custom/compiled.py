@@ -82,7 +82,7 @@ class CompiledLaws(CompiledGraph):
         kernel = _LawKernel(self, names, scan)
         for number, output in enumerate(kernel.outputs):
             discrete = is_discrete(self.graph, self.graph.store.variables[_new(output.name)])
-            judge = partial(traits_of, continuous=not discrete, sampled=True)
+            judge = partial(traits_of, discrete=discrete, sampled=True)
             traits = Traits(discrete, first_index=0)
             kernel.outputs[number] = replace(output, traits=traits, judge=judge)
         return kernel

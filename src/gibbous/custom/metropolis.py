@@ -97,14 +97,13 @@ class _MetropolisStep(Step):
         if self.proposal is None:
             return 0.0
         back, forth = (
-            float(
-                np.sum(law_of(self.proposal, a, self.target).log_density(value_of(b, self.target)))
-            )
-            for a, b in ((trial, state), (state, trial))
+            law_of(self.proposal, start, self.target).log_density(value_of(end, self.target))
+            for start, end in ((trial, state), (state, trial))
         )
+        back, forth = float(np.sum(back)), float(np.sum(forth))
         if math.isnan(back - forth):
             raise GibbousError("the proposal's density is NaN, so a parameter of it is invalid")
-        return back - forth
+        return float(back - forth)
 
     def _tune(self, chance: float, dimension: int) -> None:
         """Robbins-Monro on log(step), toward 0.44 in one dimension and 0.234 in many.

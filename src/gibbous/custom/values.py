@@ -16,6 +16,7 @@ from gibbous.results.scalars import Traits
 Shape: TypeAlias = tuple[int, ...]
 
 WATCHED_CALLS = 50
+GLANCED = 100  # draws that usually settle a question, and spare a pass over them all
 
 
 def is_whole(values: Any) -> bool:
@@ -26,6 +27,10 @@ def own_copy(value: Any) -> Any:
     """A Python number, or an array that nothing else refers to."""
     array = np.array(value)
     return array if array.ndim else array.item()
+
+
+def unshared(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) and value.flags.writeable else value
 
 
 def read_typed(given: Any, what: str) -> dict[str, Any]:
@@ -98,12 +103,16 @@ def holds_integers(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind == "i"
 
 
-def traits_of(draws: Floats, *, continuous: bool, sampled: bool) -> Traits:
-    """What the draws say of a variable."""
-    discrete = not continuous and is_whole(draws[np.isfinite(draws)])
+def traits_of(draws: Floats, *, discrete: bool | None, sampled: bool) -> Traits:
+    """What the draws say of a variable. They decide whether it is `discrete`, if that is None."""
+    early = draws[:, :GLANCED]
+    if discrete is None:
+        discrete = all(is_whole(some[np.isfinite(some)]) for some in (early, draws))
     if not sampled:
         return Traits(discrete, first_index=0)
     # One element may well be fixed, or a label all but certain. A whole variable may not.
-    moves = np.asarray((draws != draws[:, :1]).any(axis=(0, 1)))
+    for some in (early, draws):
+        if (moves := np.asarray((some != some[:, :1]).any(axis=(0, 1)))).all():
+            break
     should_move = moves & (not discrete) if moves.any() else np.ones(moves.shape, bool)
     return Traits(discrete, np.asarray(should_move), first_index=0)

@@ -6,11 +6,13 @@ from gibbous.jit import elementary
 from gibbous.jit.control import loop, when
 from gibbous.jit.foreign import raw_draw, sampler
 from gibbous.jit.memory import Cell, ambient, scratch
-from gibbous.jit.values import FLOAT, INT, Operand, Value, at_most, intrinsic, stage, where
+from gibbous.jit.module import compute, declare
+from gibbous.jit.values import FLOAT, INT, Operand, Value, at_most, intrinsic, pack, stage, where
 
 GENERATOR = ambient("generator")
 _HUGE_COUNT = 1e15  # past this NumPy's counts overflow, and a normal is exact to 1e-7
 _BINOMIAL_CACHE_WORDS = 32
+_FEW_TRIALS = 48  # up to which making every trial is quicker than NumPy's search
 
 
 def uniform() -> Value:
@@ -73,7 +75,10 @@ def poisson(mean: Value) -> Value:
 
 def binomial(probability: Value, size: Value) -> Value:
     result = Cell(float("nan"))
-    with when((probability >= 0) & (probability <= 1) & (size >= 0) & (size < _HUGE_COUNT)):
+    valid = (probability >= 0) & (probability <= 1) & (size >= 0)
+    with when(valid & (size <= _FEW_TRIALS)):
+        result.set(_successes(probability, size.to(INT)))
+    with when(valid & (size > _FEW_TRIALS) & (size < _HUGE_COUNT)):
         cache = scratch(_BINOMIAL_CACHE_WORDS, INT)
         with loop(0, _BINOMIAL_CACHE_WORDS) as word:
             cache[word] = 0
@@ -81,6 +86,28 @@ def binomial(probability: Value, size: Value) -> Value:
     with when(size >= _HUGE_COUNT):
         result.set(_rounded_normal(size * probability, size * probability * (1 - probability)))
     return result.get()
+
+
+def _successes(probability: Value, trials: Value) -> Value:
+    """Count uniforms below p, eight at a time, by their first bytes.
+
+    A byte settles its trial unless it equals p's own first byte. Then a new uniform stands for
+    the remaining digits, so the draw is exact.
+    """
+    scaled = stage(probability, FLOAT) * 256
+    first_byte, count = scaled.to(INT), Cell(0)
+    with loop(0, (trials + 7) >> 3) as word:
+        digits = (raw_draw(GENERATOR, INT) >> pack(range(0, 64, 8))) & 255
+        wanted = pack(range(8)) < trials - 8 * word
+        count.add(_true_lanes(wanted & (digits < first_byte)))
+        with loop(0, _true_lanes(wanted & (digits == first_byte))):
+            count.add(uniform() < scaled - first_byte)
+    return count.get()
+
+
+def _true_lanes(truths: Value) -> Value:
+    declare("llvm.ctpop.i64", INT, [INT])
+    return Value(compute(f"call i64 @llvm.ctpop.i64({truths.lane_bits()})"), INT)
 
 
 def _rounded_normal(mean: Value, variance: Value) -> Value:

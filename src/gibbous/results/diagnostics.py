@@ -6,6 +6,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ FALSE_ALARM = 0.01  # the chance that the R-hat of any scalar of a healthy run i
 ESS_NOISE = 1 / 6  # simulation: of n estimates of one ESS, all nearly always exceed ESS / n^this
 EXAMINED = 100  # of many scalars, so many of the most suspect are examined in full
 NAMED = 3
+SCREENED = 5000  # draws of a long chain that are looked at first
 
 
 def _statistic(name: str, draws: Floats, **options: Any) -> Floats:
@@ -96,6 +98,17 @@ def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
     variables = [variable for variable in variables if not variable.traits.constant]
     if not variables:
         return
+    # Ranking a million draws takes far longer than making them, and a healthy subset vouches for
+    # the whole: thinning does not raise the ESS.
+    stride = variables[0].draws.shape[1] // SCREENED
+    if stride > 1 and all(np.isfinite(variable.draws).all() for variable in variables):
+        thinned = [replace(variable, draws=variable.draws[:, ::stride]) for variable in variables]
+        if not any(_concerns(thinned)):
+            return
+    yield from _concerns(variables)
+
+
+def _concerns(variables: Sequence[Scalars]) -> Iterator[str]:
     length = variables[0].draws.shape[1]
     broken, stuck, trapped = list[str](), list[str](), list[str]()
     suspects: list[tuple[float, Scalars, int]] = []
