@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.compiler import monitors
 from gibbous.compiler.explain import explain
-from gibbous.compiler.plan import Assignment, choices, plan
+from gibbous.compiler.plan import Assignment, Choice, choices, plan
 from gibbous.compiler.starting import Starter
 from gibbous.compiler.state import State
 from gibbous.compiler.sweep import compile_sweep, tuning_starts
@@ -33,18 +33,28 @@ STEP_OUT_UNTIL, STEP_OUT_EVERY = 100, 16
 class CompiledGraph:
     """The code for a graph that does not depend on what is monitored. It is built when needed."""
 
-    def __init__(self, graph: Graph, candidates: Sequence[type[Update]] = UPDATES) -> None:
-        self.graph, self._candidates = graph, candidates
+    def __init__(
+        self,
+        graph: Graph,
+        candidates: Sequence[type[Update]] = UPDATES,
+        manual: Collection[str] = (),
+    ) -> None:
+        """The variables named in `manual` are left out of the sweep."""
+        self.graph, self._candidates, self._manual = graph, candidates, manual
         self.faults: list[Fault] = []
         self.starter = Starter(graph, self.faults)
         self._sweeps: dict[str, jit.Compiled] = {}
 
     @cached_property
     def assignments(self) -> list[Assignment]:
-        return plan(self.graph, self._candidates)
+        return plan(self._choices())
+
+    def _choices(self) -> Iterator[Choice]:
+        found = choices(self.graph, self._candidates)
+        return (c for c in found if c.reach.draw.origin.statement.target.name not in self._manual)
 
     def explain(self) -> str:
-        return explain(self.graph, list(choices(self.graph, self._candidates)))
+        return explain(self.graph, list(self._choices()))
 
     def sweep(self, scan: str) -> jit.Compiled:
         if scan not in self._sweeps:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,8 +46,8 @@ def choices(graph: Graph, candidates: Sequence[type[Update]]) -> Iterator[Choice
         yield from found.values()
 
 
-def plan(graph: Graph, candidates: Sequence[type[Update]]) -> list[Assignment]:
-    return [Assignment(c.update, c.reach.footprint(c.rows)) for c in choices(graph, candidates)]
+def plan(chosen: Iterable[Choice]) -> list[Assignment]:
+    return [Assignment(c.update, c.reach.footprint(c.rows)) for c in chosen]
 
 
 def _first_match(near: Neighbourhood, candidates: Sequence[type[Update]]) -> tuple[Update, str]:

@@ -73,7 +73,7 @@ class Starter:
                 return
         if not self._repair(state, given, sweep):
             self.complete(state, given, 0.0)
-            raise self._failure(state, context)
+            raise self.failure(state, context)
 
     def _repair(self, state: State, given: Floats, sweep: jit.Compiled) -> bool:
         """Let sweeps look for a possible state, with what the user gave put back after each.
@@ -98,7 +98,8 @@ class Starter:
             width *= 3
         return False
 
-    def _failure(self, state: State, context: str) -> GibbousError:
+    def failure(self, state: State, context: str) -> GibbousError:
+        """Why `complete` failed."""
         graph = self.graph
         bad = np.flatnonzero(~np.isfinite(self.densities(state)))
         if len(bad) and not (state.status[0] and not np.isnan(state.status[2])):

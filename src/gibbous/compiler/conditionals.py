@@ -1,0 +1,145 @@
+"""The parameters of a variable's closed-form conditional, at each of some stored draws."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gibbous import jit
+from gibbous.arrays import Floats
+from gibbous.compiler import monitors
+from gibbous.compiler.kernel import CompiledGraph
+from gibbous.compiler.plan import Assignment
+from gibbous.emit.chain import OUTPUT, ChainModule
+from gibbous.emit.group import Group, Member
+from gibbous.emit.passes import emit_simulation
+from gibbous.errors import GibbousError
+from gibbous.graph.dependencies import Graph
+from gibbous.graph.relations import Draw, Relation
+from gibbous.graph.store import Variable
+from gibbous.jit.linalg import Array, for_each
+from gibbous.updates.conjugate import Conjugate, Law
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """Of x^power. Each array is shaped (draw, *the variable's nodes, *the parameter's own axes),
+    with NaN at elements that are not sampled."""
+
+    family: str
+    parameters: Sequence[Floats]
+    bounds: Sequence[Floats]
+    power: float
+
+
+def conditional_at(compiled: CompiledGraph, name: str, draws: Mapping[str, Floats]) -> Conditional:
+    graph, variable = compiled.graph, monitors.find(compiled.graph, name)
+    own = [a for a in compiled.assignments if _name(a.footprint.draw) == name]
+    for assignment in own:
+        if not isinstance(assignment.update, Conjugate):
+            raise GibbousError(
+                f"{name} is not conjugate: it is updated by {assignment.update.title}"
+            )
+    if not own:
+        raise GibbousError(f"{name} is not one of the unknowns that a sweep updates")
+    needed = sorted(_blanket(graph, own))
+    if absent := [other for other in needed if other not in draws]:
+        raise GibbousError(
+            f"the conditional of {name} depends on {', '.join(absent)}, which the fit lacks",
+            fix=f"Sample again with monitor={sorted({name, *needed})}.",
+        )
+    probe = _Probe(compiled, variable, own)
+    count = math.prod(next(iter(draws.values())).shape[:2])
+    sources = [(graph.store.variables[n], draws[n].reshape(count, -1)) for n in needed]
+    if any(source.size != values.shape[1] for source, values in sources):
+        raise GibbousError("this fit does not come from this model")
+    state = compiled.new_state(np.random.SeedSequence(0))
+    state.values[:] = graph.store.values
+    table = np.full((count, probe.nodes, probe.width), np.nan)
+    for k, row in enumerate(table):
+        for source, values in sources:
+            state.values[source.base : (source.base or 0) + source.size] = values[k]
+        state.run(probe.code, "probe", output=row)
+    return probe.unpack(table)
+
+
+def _name(relation: Relation) -> str:
+    return relation.origin.statement.target.name
+
+
+def _blanket(graph: Graph, assignments: Sequence[Assignment]) -> set[str]:
+    """The unknowns on which the conditionals depend."""
+    children = [touch.relation for a in assignments for touch in a.footprint.children]
+    pending: list[Relation] = [*children, *(a.footprint.draw for a in assignments)]
+    seen = set(pending)
+    while pending:
+        parents = graph.parents(pending.pop()) - seen
+        seen |= parents
+        pending += [parent for parent in parents if not isinstance(parent, Draw)]
+    return {_name(r) for r in seen if isinstance(r, Draw) and not r.observed}
+
+
+class _Probe:
+    """Code that writes a row for each node: the parameters end to end, then the two bounds."""
+
+    def __init__(self, compiled: CompiledGraph, variable: Variable, own: Sequence[Assignment]):
+        self.graph, self.variable, self.laws = compiled.graph, variable, list[Law]()
+        self.event = own[0].footprint.shape
+        self.batch = variable.shape[: len(variable.shape) - len(self.event)]
+        self.nodes = math.prod(self.batch)
+        self.width = 2 * math.prod(self.event) * max(self.event, default=1) + 3
+        module = ChainModule(compiled.faults)
+        jit.entry_point(module, "probe", [], lambda: self._emit(own))
+        kinds = {(law.family.name, law.power) for law in self.laws}
+        trailing = variable.shape[len(self.batch) :] == self.event and all(
+            a.footprint.shape == self.event and np.all(axis.stride == 1)
+            for a in own
+            for axis in a.footprint.draw.target.axes[-1:]
+        )
+        if len(kinds) > 1 or not trailing:
+            raise GibbousError(
+                f"the elements of {variable.name} have conditionals of several kinds"
+            )
+        self.code = jit.Compiled(module)
+
+    def _emit(self, assignments: Sequence[Assignment]) -> None:
+        graph = self.graph
+        computed = graph.marking(r for r in graph.relations if not isinstance(r, Draw))
+        emit_simulation(graph, graph.active & computed)
+        for assignment in assignments:
+            assert isinstance(assignment.update, Conjugate)
+            group = Group(assignment.footprint, 0)
+            group.sort_gated_rows()
+            with jit.loop(0, group.count) as number:
+                member = Member(group, number)
+                with member.in_hand():
+                    self._write(member, assignment.update.conditional(member))
+
+    def _write(self, member: Member, law: Law) -> None:
+        self.laws.append(law)
+        site = member.site()
+        offset = jit.stage(site.address(site.draw.target)) - (self.variable.base or 0)
+        place = jit.Cell(offset // math.prod(self.event) * self.width)
+
+        def put(value: jit.Operand) -> None:
+            OUTPUT[place.get()] = value
+            place.add(1)
+
+        for value in (*law.parameters, *(law.bounds or (-math.inf, math.inf))):
+            if isinstance(value, Array):
+                for_each(value.shape, lambda *index: put(value[index]))
+            else:
+                put(value)
+
+    def unpack(self, table: Floats) -> Conditional:
+        law, columns, start = self.laws[0], [], 0
+        for letters in (*law.family.parameters.values(), "", ""):
+            shape = self.event[:1] * len(letters)
+            stop = start + math.prod(shape)
+            columns.append(table[:, :, start:stop].reshape(len(table), *self.batch, *shape))
+            start = stop
+        bounds = columns[-2:] if any(law.bounds for law in self.laws) else []
+        return Conditional(law.family.name, columns[:-2], bounds, law.power)
