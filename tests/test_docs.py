@@ -14,6 +14,7 @@ from gibbous.cli.commands import app
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.errors import Source
 from gibbous.formats.rdump import read_dump
+from gibbous.functions.internal import typeable
 
 ROOT = Path(__file__).parents[1]
 PAGES = {p.name: p.read_text("utf-8") for p in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -61,7 +62,8 @@ def test_explanation_is_as_printed():
 
 
 def test_every_distribution_is_listed():
-    for name, law in DISTRIBUTIONS.items():
+    for name in typeable(DISTRIBUTIONS):
+        law = DISTRIBUTIONS[name]
         entry = f"{name}({', '.join(law.parameters)})" if name == law.name else name
         assert f"| `{entry}` |" in PAGES["language.md"]
 

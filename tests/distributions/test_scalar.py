@@ -148,7 +148,7 @@ every_case = pytest.mark.parametrize("k", range(len(CASES)), ids=[c.call() for c
 
 def test_no_distribution_is_missing_from_the_table():
     laws = [law for law in DISTRIBUTIONS.values() if isinstance(law, ScalarDistribution)]
-    assert {law.name for law in laws} == set(TABLE)
+    assert {law.name for law in laws} == {*TABLE, "dloglik"}  # which is no density
     truncated = {case.name for case in CASES if case.lower is not None}
     assert {law.name for law in laws if isinstance(law, Truncatable)} == truncated
 

@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import gibbous as gb
 from gibbous.functions.array import ARRAY_FUNCTIONS
+from gibbous.functions.internal import typeable
 from gibbous.functions.scalar import SCALAR_FUNCTIONS
 from gibbous.lowering.probabilities import PROBABILITY_FUNCTIONS
 from gibbous.lowering.structural import STRUCTURAL_FUNCTIONS
@@ -169,13 +170,19 @@ def test_value(results, expression):
 def test_every_named_function_has_a_case():
     names = {*SCALAR_FUNCTIONS, *ARRAY_FUNCTIONS, *STRUCTURAL_FUNCTIONS, *PROBABILITY_FUNCTIONS}
     called = {word for case in CASES for word in case.replace("(", "( ").split()}
-    missed = {name for name in names if name[0].isalpha() and f"{name}(" not in called}
+    missed = {name for name in typeable(names) if name[0].isalpha() and f"{name}(" not in called}
     assert missed == {"negative"}  # the unary minus
 
 
 def test_dcat_reads_a_matrix_down_its_columns():
     model = gb.parse_model("model { k ~ dcat(P) }", {"P": [[0, 1, 0], [0, 0, 0]]})
     assert (gb.sample(model, draws=5, burn_in=0, chains=1, seed=1, monitor=["k"])["k"] == 3).all()
+
+
+def test_dloglik_adds_its_term_to_the_log_density():
+    model = gb.parse_model("model { rate ~ dgamma(3, 1)  zero ~ dloglik(-2 * rate) }", {"zero": 0})
+    draws = gb.sample(model, draws=4000, thin=5, chains=1, seed=1, monitor=["rate"])["rate"]
+    assert stats.kstest(draws.ravel(), stats.gamma(3, scale=1 / 3).cdf).pvalue > 1e-4
 
 
 def test_a_distribution_function_can_carry_a_likelihood():
