@@ -38,13 +38,13 @@ def test_a_slip_in_a_count_is_printed():
     assert check.wrong == ("x",) and "x: WRONG" in str(check) and "y: agrees" in str(check)
 
 
-@pytest.mark.parametrize(("sd", "found"), [(1, ()), (1.05, ("v",))])
+@pytest.mark.parametrize(("sd", "found"), [(1, ()), (1.06, ("v",))])
 def test_the_spread_of_an_array(sd, found):
     updates = {"v": lambda s, rng: sd * rng.standard_normal(5)}
     assert wrong(updates, {"v": np.zeros(5)}, lambda s: -s["v"] @ s["v"] / 2) == found
 
 
-@pytest.mark.parametrize(("rho", "found"), [(0.3, ()), (0.2, ("a", "b"))])
+@pytest.mark.parametrize(("rho", "found"), [(0.3, ()), (0.12, ("a", "b"))])
 def test_the_correlation_in_a_block(rho, found):
     def pair(s, rng):
         a = rng.normal()

@@ -201,3 +201,11 @@ def test_compiled_binomial_on_both_sides_of_each_boundary():
     pairs = [(x[:, i, j], mean[i, j]) for i, j in np.argwhere(~fixed)]
     pairs += [((x[:, i, 3] - mean[i, 3]) ** 2, mean[i, 3] * 0.7) for i in range(1, 8)]
     assert_means(*pairs, *[(x[:, i, 1] == 0, zero[i, 1]) for i in range(1, 8)])
+
+
+def test_a_long_run_is_still_reported():
+    """Long chains are screened by a thinned copy, which must not hide a drift."""
+    walk = gb.Law(lambda s: gb.dist.Normal(mean=s["x"], sd=1))
+    fit = gb.sample(gb.Conditionals({"x": walk}, {"x": 0}), draws=20_000, seed=1)
+    assert any("not converged" in warning for warning in fit.warnings)
+    assert not gb.sample(gb.Conditionals(LAWS, START), draws=20_000, seed=1).warnings

@@ -90,7 +90,7 @@ class PythonSampler(Sampler):
         for sweeps in (0, 1):
             with suppress(Exception), np.errstate(all="ignore"):
                 chain.burn(sweeps)
-                return np.shape(self._derived[name](chain.state))
+                return tuple(np.shape(self._derived[name](chain.state)))
         return ()  # the run will meet the error again, and say where
 
     def _usual_monitors(self) -> Mapping[str, int]:

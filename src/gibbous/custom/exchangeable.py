@@ -17,7 +17,7 @@ import numpy as np
 from gibbous.arrays import Floats
 from gibbous.custom.steps import State
 
-STEPS = 4
+STEPS_PER_ELEMENT, MOST_STEPS = 5, 15
 PILOT_SHARE = 0.15  # of the draws, which shape the steps and the statistics but are not tested
 MOST_IMPOSSIBLE = 0.02  # of the draws: a right one may underflow to the edge of its support
 
@@ -44,7 +44,7 @@ def changes(
     pilot, pilot_logs = flat[:cut][possible[:cut]], logs[:cut][possible[:cut]]
     points, logs = flat[cut:][possible[cut:]], logs[cut:][possible[cut:]]
     before, proposals = _statistics(points, logs, pilot, pilot_logs), _Proposals(pilot)
-    for _ in range(STEPS):
+    for _ in range(min(STEPS_PER_ELEMENT * len(proposals.free), MOST_STEPS)):
         trial = proposals.from_(points, rng)
         rows = np.flatnonzero(proposals.seen(points) & proposals.seen(trial))
         rows = rows[(trial[rows] != points[rows]).any(axis=1)]

@@ -13,7 +13,7 @@ import numpy as np
 
 from gibbous.arrays import element_label
 from gibbous.custom.base import PythonSampler
-from gibbous.custom.steps import State, Step, Target, Update, density_at, function
+from gibbous.custom.steps import State, Step, Target, Update, density_at, function, label
 from gibbous.custom.values import is_whole, own_copy
 from gibbous.errors import GibbousError, did_you_mean
 
@@ -72,9 +72,10 @@ class Joint(PythonSampler):
         return _Slice(self._log_density, name, index, low, high)
 
     def explain(self) -> str:
+        updates = {label(target): update for target, update in self._updates}
         return "\n".join(
-            f"{name}: {'each element by ' * bool(self._given_shapes[name])}{update._describe()}"
-            for name, update in dict(self._updates).items()
+            f"{name}: {'each element by ' * bool(shape)}{updates[name]._describe()}"
+            for name, shape in self._given_shapes.items()
         )
 
     def _starts(self, inits: Any, generators: Sequence[np.random.Generator]) -> list[State]:

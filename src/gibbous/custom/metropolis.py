@@ -47,7 +47,7 @@ class Metropolis(Update):
         self._proposal = None if proposal is None else function(proposal, "a proposal", "the state")
         if not isinstance(step, Real) or not 0 < step < math.inf:
             raise GibbousError(f"the step of Metropolis must be a positive number, not {step!r}")
-        self._first_step = float(step)
+        self._first_step: float = float(step)
 
     def _step(self, target: Target) -> Step:
         return _MetropolisStep(self, target)
