@@ -21,7 +21,7 @@ from gibbous.bugs.parser import parse
 from gibbous.compiler.kernel import CompiledGraph
 from gibbous.distributions.positive import Gamma
 from gibbous.emit.chain import OUTPUT, ChainModule
-from gibbous.emit.group import Group, Member, log_conditional
+from gibbous.emit.group import Group, log_conditional
 from gibbous.errors import Source
 from gibbous.formats.inputs import read_values
 from gibbous.functions import ops
@@ -69,8 +69,8 @@ def unknowns(model):
 def updates_of(model):
     found = {}
     for assignment in model._compiled.assignments:
-        name = assignment.footprint.draw.origin.statement.target.name
-        found.setdefault(name, set()).add(type(assignment.update))
+        for draw, _ in assignment.pieces:
+            found.setdefault(draw.origin.statement.target.name, set()).add(type(assignment.update))
     return found
 
 
@@ -105,7 +105,7 @@ def _probe(assignment):
 
     def write(number):
         group, shape = Group(assignment.footprint, 0), assignment.footprint.shape
-        member = Member(group, number)
+        member = group.member(number)
         point = OUTPUT[1]
         if shape:
             point = Array(shape, shape, lambda *i: OUTPUT[1 + i[-1] + sum(i[:-1]) * shape[-1]])
@@ -143,7 +143,7 @@ def check_conditionals(model, states):
     compared = 0
     for number, assignment in enumerate(compiled.assignments):
         for member, row in enumerate(assignment.footprint.rows):
-            cells = assignment.footprint.draw.target.take(np.array([row])).cells(1)[1]
+            cells = assignment.footprint.cells(member)
             joint, local = [], []
             for source in (here, *others):
                 moved = here.copy()

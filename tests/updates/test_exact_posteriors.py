@@ -131,6 +131,19 @@ POSTERIORS = {
         {"y": 0.5},
         by_quadrature(lambda x: stats.norm.pdf(x, 1), 0, 12),
     ),
+    "a ridge": (
+        "for (k in 1:2) { x[k] ~ dnorm(0, 1) }; y ~ dlogis(x[1] + x[2], 2)",
+        {"y": 1},
+        [
+            (lambda x: (x[:, 0] - x[:, 1]) ** 2, 2),
+            *(
+                (lambda x, f=f: f(x.sum(axis=1)), mean)
+                for f, mean in by_quadrature(
+                    lambda s: np.exp(-s * s / 4) * stats.logistic.pdf(1, s, 0.5), -15, 15
+                )
+            ),
+        ],
+    ),
     "heavy tails": (
         "x ~ dt(0, 1, 1); y ~ dbern(ilogit(x))",
         {"y": 1},

@@ -64,3 +64,13 @@ def test_the_search_for_a_start_keeps_the_values_given():
     model = harness.model_of("x ~ dexp(1); z ~ dexp(1); y ~ dinterval(x, 5)", {"y": 1})
     with pytest.raises(gb.GibbousError, match="y = 1 is impossible"):
         gb.sample(model, inits={"x": 1.0})
+
+
+def test_correlated_coefficients_mix_as_if_they_were_not():
+    """One at a time, an intercept and the slope of an uncentred year would hardly move."""
+    year = np.arange(1990.0, 2020.0)
+    counts = np.random.default_rng(1).poisson(np.exp(2 + (year - 2005) / 30))
+    text = """a ~ dnorm(0, 1e-6); b ~ dnorm(0, 1e-6)
+    for (i in 1:30) { y[i] ~ dpois(exp(a + b * year[i])) }"""
+    fit = gb.sample(harness.model_of(text, {"y": counts, "year": year}), seed=1)
+    assert fit.summary()["ess_bulk"].min() > 2000

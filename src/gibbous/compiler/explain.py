@@ -18,7 +18,7 @@ from gibbous.updates.conjugate import Conjugate
 def explain(graph: Graph, choices: Sequence[Choice]) -> str:
     draws = [r for r in graph.relations if isinstance(r, Draw)]
     observed = sum(draw.count for draw in draws if draw.observed)
-    unknown = sum(len(choice.rows) for choice in choices)
+    unknown = sum(len(rows) for choice in choices for _, rows in choice.pieces)
     blocks = [f"{_counted(observed, 'observed node')}, {_counted(unknown, 'unknown')} to update."]
     if choices:
         blocks[0] += " A sweep takes them in this order."
@@ -45,11 +45,12 @@ def _members(graph: Graph, draw: Draw, rows: Ints) -> str:
 
 
 def _entry(graph: Graph, choice: Choice) -> str:
-    example = choice.reach.footprint(choice.kinds[0].rows)
+    example = choice.example
     lines, draw = choice.update.describe(example), example.draw
     if not lines:
         reasons = choice.reasons[:3] or [f"no rule covers a {draw.law.name} prior"]
         lines = [f"not conjugate: {reason}" for reason in reasons]
-    elif len(choice.kinds) > 1 and isinstance(choice.update, Conjugate):
+    elif example is not choice.footprint and isinstance(choice.update, Conjugate):
         lines.append(f"as shown for {graph.label(draw, int(example.rows[0]))}; the rest are alike")
-    return "\n    ".join([f"{_members(graph, draw, choice.rows)}: {choice.update.title}", *lines])
+    members = ", ".join(_members(graph, *piece) for piece in choice.pieces)
+    return "\n    ".join([f"{members}: {choice.update.title}", *lines])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +12,15 @@ from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.compiler import monitors
 from gibbous.compiler.explain import explain
-from gibbous.compiler.plan import Assignment, choices, plan
+from gibbous.compiler.plan import Choice, plan
 from gibbous.compiler.starting import Starter
 from gibbous.compiler.state import State
 from gibbous.compiler.sweep import compile_sweep, tuning_starts
 from gibbous.emit import chain as arrays
 from gibbous.emit.chain import ChainModule, Fault
 from gibbous.emit.passes import emit_simulation
+from gibbous.emit.rounding import rounding_message
+from gibbous.errors import GibbousWarning
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.store import Variable
 from gibbous.jit import INT, Value
@@ -33,18 +36,24 @@ STEP_OUT_UNTIL, STEP_OUT_EVERY = 100, 16
 class CompiledGraph:
     """The code for a graph that does not depend on what is monitored. It is built when needed."""
 
-    def __init__(self, graph: Graph, candidates: Sequence[type[Update]] = UPDATES) -> None:
-        self.graph, self._candidates = graph, candidates
+    def __init__(
+        self,
+        graph: Graph,
+        candidates: Sequence[type[Update]] = UPDATES,
+        manual: Collection[str] = (),
+    ) -> None:
+        """The variables named in `manual` are left out of the sweep."""
+        self.graph, self._candidates, self._manual = graph, candidates, manual
         self.faults: list[Fault] = []
         self.starter = Starter(graph, self.faults)
         self._sweeps: dict[str, jit.Compiled] = {}
 
     @cached_property
-    def assignments(self) -> list[Assignment]:
-        return plan(self.graph, self._candidates)
+    def assignments(self) -> list[Choice]:
+        return plan(self.graph, self._candidates, self._manual)
 
     def explain(self) -> str:
-        return explain(self.graph, list(choices(self.graph, self._candidates)))
+        return explain(self.graph, self.assignments)
 
     def sweep(self, scan: str) -> jit.Compiled:
         if scan not in self._sweeps:
@@ -105,7 +114,7 @@ class GraphKernel:
 class GraphChain:
     def __init__(self, kernel: GraphKernel, number: int, state: State) -> None:
         self.kernel, self.number, self.state = kernel, number, state
-        self.sweeps = 0
+        self.sweeps, self._warned = 0, False
 
     def burn(self, count: int) -> None:
         self._advance(count, True, 0, 0, None)
@@ -130,6 +139,10 @@ class GraphChain:
         context = f" in sweep {state.status[arrays.SWEEP]:.0f} of chain {self.number}"
         if error := state.fault(self.kernel.compiled.faults, context):
             raise error
+        if state.status[arrays.ROUNDED] and not self._warned:
+            label = self.kernel.compiled.graph.store.label(int(state.status[arrays.ROUNDED]) - 1)
+            warnings.warn(rounding_message(label.split("[")[0]), GibbousWarning, stacklevel=2)
+            self._warned = True
 
 
 def _output(graph: Graph, variable: Variable) -> Output:

@@ -23,7 +23,7 @@ class State:
         self.values = np.empty(size)
         self.tuning = np.ones(tuning_size)
         self.slots = np.zeros(size, np.int32)
-        self.status = np.zeros(4)
+        self.status = np.zeros(5)
         self.generator, self.spare = (np.random.SFC64(stream) for stream in seed.spawn(2))
 
     def run(
@@ -48,5 +48,5 @@ class State:
         code.run(name, arrays, *arguments)
 
     def fault(self, faults: Sequence[Fault], context: str) -> GibbousError | None:
-        number, row, value, _ = self.status
+        number, row, value, *_ = self.status
         return faults[int(number) - 1](int(row), value, self.values, context) if number else None

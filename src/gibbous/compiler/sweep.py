@@ -8,21 +8,21 @@ import numpy as np
 
 from gibbous import jit
 from gibbous.arrays import offsets
-from gibbous.compiler.plan import Assignment
+from gibbous.compiler.plan import Choice
 from gibbous.emit.chain import SHARED_TUNING, ChainModule, Fault
-from gibbous.emit.group import Group, Member
+from gibbous.emit.group import Group
+from gibbous.emit.rounding import note_rounding
 from gibbous.jit import Value, random
+from gibbous.updates.conjugate import Conjugate
 
 
-def tuning_starts(assignments: Sequence[Assignment]) -> list[int]:
+def tuning_starts(assignments: Sequence[Choice]) -> list[int]:
     """Where each assignment's tuning starts, and last the size of the whole."""
     sizes = [a.update.tuning_size(a.footprint) * len(a.footprint.rows) for a in assignments]
     return [SHARED_TUNING + int(start) for start in offsets(np.array(sizes, np.int64))]
 
 
-def compile_sweep(
-    assignments: Sequence[Assignment], scan: str, faults: list[Fault]
-) -> jit.Compiled:
+def compile_sweep(assignments: Sequence[Choice], scan: str, faults: list[Fault]) -> jit.Compiled:
     counts = [len(assignment.footprint.rows) for assignment in assignments]
     routines = [
         _routine(assignment, start)
@@ -53,13 +53,14 @@ def compile_sweep(
     return jit.Compiled(module)
 
 
-def _routine(assignment: Assignment, tuning_start: int) -> jit.Subroutine:
+def _routine(assignment: Choice, tuning_start: int) -> jit.Subroutine:
     def update_members(first: Value, count: Value, step: Value) -> None:
         group = Group(assignment.footprint, tuning_start)
         group.sort_gated_rows()
         with jit.loop(0, count) as k:
-            member = Member(group, first + k * step)
+            member = group.member(first + k * step)
             with member.in_hand():
                 assignment.update.emit(member)
+            note_rounding(member, exact=isinstance(assignment.update, Conjugate))
 
     return jit.Subroutine(update_members, inline=True)

@@ -18,12 +18,14 @@ import numpy as np
 from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.emit.chain import SLOTS, VALUES, fail_if
-from gibbous.emit.cursor import Cursor, visit
+from gibbous.emit.cursor import Cursor, lookup, visit
 from gibbous.emit.site import Site
 from gibbous.errors import GibbousError
 from gibbous.functions import ops
 from gibbous.graph import forms
+from gibbous.graph.blocks import Block
 from gibbous.graph.footprints import Footprint
+from gibbous.graph.relations import Draw
 from gibbous.graph.steps import Part, Step, Touch
 from gibbous.graph.terms import Read, Term, reads_in
 from gibbous.jit import INT32, Cell, Operand, Pointer, Value
@@ -50,6 +52,9 @@ class Group:
 
         steps = self.footprint.stored_steps
         return 1 + self.size + sum(s.most_turns * max(map(elements, s.parts)) for s in steps)
+
+    def member(self, number: Value) -> Member:
+        return (BlockMember if isinstance(self.footprint, Block) else Member)(self, number)
 
     def trial_memory(self, stride: int, lanes: int) -> Pointer:
         if (stride, lanes) not in self._memories:
@@ -104,6 +109,14 @@ class Member:
         site = self.site()
         return site[site.draw.value]
 
+    def each_own(self, value: Value | Array, action: Callable[[Operand, Value], None]) -> None:
+        """Pair the addresses of the member's elements with those of a value."""
+        self.site().each_element(value, action)
+
+    def log_prior(self, point: Value | Array) -> Value:
+        site = self.site()
+        return _PriorSite(site.draw, site.cursor, point).log_density()
+
     def visit_stored(self, action: Callable[[Part, Cursor], None]) -> None:
         for step in self.group.footprint.stored_steps:
             visit(step, self.number, action)
@@ -134,7 +147,7 @@ class Member:
                 site.elements(site.relation.target, jit.stage), lambda a, _: action(a)
             )
 
-        of_node(self.site())
+        self.each_own(self.current(), lambda address, _: action(address))
         self.visit_stored(lambda part, cursor: of_node(Site(part.touch.relation, cursor)))
 
     def adopt(self, lane: Value, lanes: int) -> None:
@@ -149,7 +162,7 @@ class Member:
             site = Site(part.touch.relation, cursor)
             site.write(site.computed())
 
-        self.site().write(value)
+        self.each_own(value, VALUES.__setitem__)
         self.visit_stored(refresh)
 
     def assign_if_finite(self, value: Value | Array) -> None:
@@ -169,6 +182,33 @@ class Member:
         )
 
 
+class BlockMember(Member):
+    """Several scalar nodes, as one vector."""
+
+    @property
+    def _block(self) -> Block:
+        assert isinstance(self.group.footprint, Block)
+        return self.group.footprint
+
+    def current(self) -> Array:
+        address = lookup(self._block.addresses)
+        return Array(self._block.shape, self._block.shape, lambda k: VALUES[address(k)])
+
+    def each_own(self, value: Value | Array, action: Callable[[Operand, Value], None]) -> None:
+        assert isinstance(value, Array)
+        with jit.loop(0, self.group.size) as k:
+            action(lookup(self._block.addresses)(k), value[k])
+
+    def log_prior(self, point: Value | Array) -> Value:
+        assert isinstance(point, Array)
+        total, start = Cell(0.0, point.lanes), 0
+        for draw, rows in self._block.pieces:
+            with jit.loop(0, len(rows)) as k:
+                total.add(_PriorSite(draw, Cursor(rows, k), point[start + k]).log_density())
+            start += len(rows)
+        return total.get()
+
+
 class Trial:
     """The footprint of a member as it would be at another value, or at one in each lane.
 
@@ -185,7 +225,7 @@ class Trial:
             self.memory = member.group.trial_memory(self.stride, self.lanes)
             with jit.loop(0, self.stride) as k:
                 self.memory[k] = 0.0
-            member.site().each_element(point, self._enter_own)
+            member.each_own(point, self._enter_own)
             member.visit_stored(self._enter_stored)
 
     def _enter(self, address: Operand, value: Value, slope: Callable[[Value], Operand]) -> None:
@@ -233,8 +273,8 @@ class Trial:
 class _PriorSite(Site):
     """A member's own row, with its value on trial."""
 
-    def __init__(self, member: Member, point: Value | Array) -> None:
-        super().__init__(member.group.footprint.draw, member.site().cursor)
+    def __init__(self, draw: Draw, cursor: Cursor, point: Value | Array) -> None:
+        super().__init__(draw, cursor)
         self._results[self.draw.value] = point
 
     def moves(self, term: Term) -> bool:
@@ -243,7 +283,7 @@ class _PriorSite(Site):
 
 def log_conditional(member: Member, point: Value | Array) -> Value:
     """The log density of the member given everything else, up to a constant, in each lane."""
-    prior = _PriorSite(member, point).log_density()
+    prior = member.log_prior(point)
     touches = member.group.footprint.touches
     if any(t.moves(index) for t in touches for read in t.relation.reads for index in read.parts):
         # A value that the prior rules out must not be reported as a bad index.

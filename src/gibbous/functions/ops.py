@@ -72,17 +72,17 @@ def _intrinsic(name: str, on_arrays: Callable[..., Any], **traits: Any) -> Op:
 
 add = Op("+", np.add, operator.add, increasing=True)
 subtract = Op("-", np.subtract, operator.sub)
-multiply = Op("*", np.multiply, operator.mul)
+multiply = Op("*", np.multiply, Value.rounded_product)
 divide = Op("/", np.divide, operator.truediv, cost=4)
 negative = Op("negative", np.negative, operator.neg)
 # The language's product: zero times anything is zero, even infinity.
 times = Op(
     "*",
     lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
-    lambda a, b: jit.where((a == 0) | (b == 0), 0.0, a * b),
+    lambda a, b: jit.where((a == 0) | (b == 0), 0.0, a.rounded_product(b)),
     cost=2,
 )
-square = Op("square", np.square, lambda x: x * x)
+square = Op("square", np.square, lambda x: x.rounded_product(x))
 power = Op("^", np.power, foreign.libm("pow"), CALL_COST)
 absolute = Op("abs", np.abs, abs, values=(0, math.inf))
 sqrt = _intrinsic("sqrt", np.sqrt, cost=6, values=(0, math.inf))

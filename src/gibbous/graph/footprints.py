@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -76,6 +76,10 @@ class Footprint(Neighbourhood):
         """Of one member."""
         return tuple(int(np.max(axis.extent)) for axis in self.draw.target.axes)
 
+    def cells(self, member: int) -> Ints:
+        """The addresses of a member's elements."""
+        return self.draw.target.take(self.rows[member : member + 1]).cells(1)[1]
+
 
 @dataclass(frozen=True, eq=False)
 class _Found:
@@ -102,6 +106,17 @@ class _Found:
         return Part(touch, self.rows, self.members)
 
 
+def found_by_relation(
+    graph: Graph, nodes: Ints, masks: NDArray[np.int64], members: Ints | None
+) -> list[_Found]:
+    """The results of a search, without the hubs."""
+    numbers, results = np.searchsorted(graph.first_node, nodes, side="right") - 1, []
+    for number in np.flatnonzero(np.bincount(numbers)[: len(graph.relations)]):
+        found = _Found(graph.relations[number], members, nodes, masks).where(numbers == number)
+        results.append(replace(found, rows=found.rows - int(graph.first_node[number])))
+    return results
+
+
 class Reach:
     """Everything below the active rows of one latent relation.
 
@@ -119,12 +134,16 @@ class Reach:
             nodes, masks, ends = apart
             members = np.repeat(np.arange(len(seeds), dtype=np.int32), np.diff(ends, prepend=0))
         self.exact = members is not None or len(seeds) == 1
-        numbers = np.searchsorted(graph.first_node, nodes, side="right") - 1
-        self.found = []
-        for number in np.flatnonzero(np.bincount(numbers)[: len(graph.relations)]):
-            everything = _Found(graph.relations[number], members, nodes, masks)
-            found = everything.where(numbers == number)
-            self.found.append(replace(found, rows=found.rows - int(graph.first_node[number])))
+        self.found = found_by_relation(graph, nodes, masks, members)
+
+    def children_key(self, row: int) -> Hashable:
+        """Equal for members, of any relations, that have the same children; seldom otherwise."""
+        member, key = np.searchsorted(self.rows, row), []
+        for found in self.found:
+            rows = found.rows if found.members is None else found.rows[found.members == member]
+            if len(rows) and isinstance(found.relation, Draw):
+                key.append((found.relation, len(rows), int(rows.sum()), int(rows.min())))
+        return tuple(key)
 
     def _search_apart(
         self, seeds: Ints, actions: NDArray[np.int8], union: int
@@ -200,11 +219,21 @@ def _gate(touch: Touch, near: Neighbourhood) -> Read | None:
     return read if not read.axes or near.is_whole(touch, read) else None
 
 
-def reaches(graph: Graph) -> Iterator[Reach]:
+def search_actions(graph: Graph) -> NDArray[np.int8]:
+    """A change passes through computed nodes, and stops at stochastic ones."""
+    draws = graph.marking(r for r in graph.relations if isinstance(r, Draw))
+    return np.where(graph.active, np.where(draws, np.int8(STOP), np.int8(PASS)), np.int8(IGNORE))
+
+
+def reaches(graph: Graph, without: Collection[str] = ()) -> Iterator[Reach]:
     """For each latent relation that bears on the data, those nearest to the data first."""
-    draws = [r for r in graph.relations if isinstance(r, Draw)]
-    actions = np.where(graph.marking(draws), np.int8(STOP), np.int8(PASS))
-    actions[~graph.active] = IGNORE
-    latent = [d for d in draws if not d.observed and graph.active[graph.nodes_of(d)].any()]
+    draws = [r for r in graph.relations if isinstance(r, Draw) and not r.observed]
+    latent = [
+        draw
+        for draw in draws
+        if graph.active[graph.nodes_of(draw)].any()
+        and draw.origin.statement.target.name not in without
+    ]
+    actions = search_actions(graph)
     for draw in sorted(latent, key=lambda d: -int(graph.rank[graph.nodes_of(d)].min())):
         yield Reach(graph, draw, actions)

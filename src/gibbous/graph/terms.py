@@ -321,7 +321,9 @@ def _power(base: Term, exponent: Term) -> Number:
         return (
             ops.square(base) * ops.power(base, exponent - 2) if k < 4 else ops.square(base * base)
         )
-    if k is None and base.facts.low >= 0:
+    # Quicker, but a little inexact, which matters if the result could be a round number.
+    round_result = exponent.facts.whole and (isinstance(base, Known) or base.facts.whole)
+    if k is None and base.facts.low >= 0 and exponent.facts.finite and not round_result:
         return ops.exp(ops.times(exponent, ops.log(base)))
     return None
 

@@ -91,6 +91,11 @@ class Value:
     __eq__ = _comparison("oeq", "eq")  # type: ignore[assignment]
     __ne__ = _comparison("une", "ne")  # type: ignore[assignment]
 
+    def rounded_product(self, other: Operand) -> Value:
+        """A product that is never fused with a sum, so that equal expressions tie exactly."""
+        a, b = unify(self, other, at_least=FLOAT)
+        return Value(compute(f"fmul {a}, {b.name}"), FLOAT, a.lanes)
+
     def __neg__(self) -> Value:
         if self.kind != FLOAT:
             return 0 - self

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import NoReturn
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from gibbous import limits
 from gibbous.arrays import Floats
-from gibbous.errors import GibbousError, Span, did_you_mean
+from gibbous.errors import GibbousError, GibbousWarning, Span, did_you_mean
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.diagnosis import check_constants
 from gibbous.graph.inlining import inline
@@ -49,7 +50,20 @@ def build_graph(
     except RecursionError:
         raise GibbousError("the model's definitions are nested too deeply") from None
     check_constants(graph)
+    _warn_of_misspelt_data(program, data)
     return graph
+
+
+def _warn_of_misspelt_data(program: Program, data: Mapping[str, Floats]) -> None:
+    """Data under the wrong name would silently leave a variable to its prior."""
+    statements = (*program.preparation, *program.statements)
+    used = {r.name for s in statements for r in (s.target, *s.references())}
+    unobserved = {s.target.name for s in statements if s.stochastic} - set(data)
+    blind = not any(s.stochastic and s.target.name in data for s in statements)
+    for name in data:
+        if name not in used and unobserved and ((hint := did_you_mean(name, unobserved)) or blind):
+            message = f"the data include {name!r}, which the model does not use. {hint}"
+            warnings.warn(message.strip(), GibbousWarning, stacklevel=2)
 
 
 def _prepare(program: Program, data: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -52,8 +52,8 @@ class PathSlice(Update):
     def path(self, x: Any, direction: Value, u: Value, *chance: Value) -> tuple[Any, Operand]:
         """x(u) and log J(u), the latter up to a constant."""
 
-    def chance(self, x: Any, direction: Value) -> tuple[Value, ...]:
-        """Random numbers that fix the path for one move."""
+    def chance(self, member: Member, direction: Value) -> tuple[Value, ...]:
+        """Numbers, perhaps random, that fix the path for one move."""
         return ()
 
     def applies(self, x: Any, direction: Value) -> Operand:
@@ -63,22 +63,29 @@ class PathSlice(Update):
         return math.prod(footprint.shape)
 
     def emit(self, member: Member) -> None:
+        self.move(member, *self.density(member))
+
+    def density(self, member: Member) -> tuple[jit.Subroutine, int]:
+        """log(p(x(u)) J(u)), and how many values of u it takes at once."""
         group = member.group
         lanes = 2 if calls_library(group.footprint) else 4
 
-        @jit.Subroutine
-        def density(u: Value, number: Value, direction: Value, *chance: Value) -> Value:
-            moved = Member(group, number)
+        def at(u: Value, number: Value, direction: Value, *chance: Value) -> Value:
+            moved = group.member(number)
             point, log_jacobian = self.path(moved.current(), direction, u, *chance)
             return (log_conditional(moved, point) + log_jacobian).widen(lanes)
 
+        return jit.Subroutine(at), lanes
+
+    def move(self, member: Member, density: jit.Subroutine, lanes: int) -> None:
+        group = member.group
         with (
             jit.loop(0, group.size) as direction,
             jit.when(self.applies(member.current(), direction)),
         ):
             place = group.tuning_start + member.number * group.size + direction
             width = jit.at_least(TUNING[place], self.widths[0])
-            chance = self.chance(member.current(), direction)
+            chance = self.chance(member, direction)
             move, lane = slice_step(
                 density,
                 (member.number, direction, *chance),
@@ -154,7 +161,7 @@ class CountSlice(PathSlice):
     def match(cls, near: Neighbourhood) -> Self | None:
         return cls() if near.draw.law.discrete and not near.draw.law.shape else None
 
-    def chance(self, x: Value, direction: Value) -> tuple[Value, ...]:
+    def chance(self, member: Member, direction: Value) -> tuple[Value, ...]:
         return (random.uniform(),)
 
     def path(self, x: Value, direction: Value, u: Value, *v: Value) -> tuple[Value, Operand]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from gibbous import jit
+from gibbous.emit.group import Member
 from gibbous.functions import ops
 from gibbous.graph.footprints import Neighbourhood
 from gibbous.jit import Operand, Value, random
@@ -99,8 +100,9 @@ class TransferSlice(PathSlice):
     def applies(self, x: Array, i: Value) -> Operand:
         return x.length > 1
 
-    def chance(self, x: Array, i: Value) -> tuple[Value, ...]:
-        return random.uniform(), (i + 1 + random.below(x.length - 1)) % x.length
+    def chance(self, member: Member, i: Value) -> tuple[Value, ...]:
+        count = member.group.size
+        return random.uniform(), (i + 1 + random.below(count - 1)) % count
 
     def path(self, x: Array, i: Value, u: Value, *chance: Value) -> tuple[Array, Operand]:
         moved, other = ops.floor(chance[0] + u), chance[1]
