@@ -12,7 +12,7 @@ from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.compiler import monitors
 from gibbous.compiler.kernel import CompiledGraph
-from gibbous.compiler.plan import Assignment
+from gibbous.compiler.plan import Choice
 from gibbous.emit.chain import OUTPUT, ChainModule
 from gibbous.emit.group import Group, Member
 from gibbous.emit.passes import emit_simulation
@@ -37,7 +37,7 @@ class Conditional:
 
 def conditional_at(compiled: CompiledGraph, name: str, draws: Mapping[str, Floats]) -> Conditional:
     graph, variable = compiled.graph, monitors.find(compiled.graph, name)
-    own = [a for a in compiled.assignments if _name(a.footprint.draw) == name]
+    own = [a for a in compiled.assignments if any(_name(draw) == name for draw, _ in a.pieces)]
     for assignment in own:
         if not isinstance(assignment.update, Conjugate):
             raise GibbousError(
@@ -70,7 +70,7 @@ def _name(relation: Relation) -> str:
     return relation.origin.statement.target.name
 
 
-def _blanket(graph: Graph, assignments: Sequence[Assignment]) -> set[str]:
+def _blanket(graph: Graph, assignments: Sequence[Choice]) -> set[str]:
     """The unknowns on which the conditionals depend."""
     children = [touch.relation for a in assignments for touch in a.footprint.children]
     pending: list[Relation] = [*children, *(a.footprint.draw for a in assignments)]
@@ -85,7 +85,7 @@ def _blanket(graph: Graph, assignments: Sequence[Assignment]) -> set[str]:
 class _Probe:
     """Code that writes a row for each node: the parameters end to end, then the two bounds."""
 
-    def __init__(self, compiled: CompiledGraph, variable: Variable, own: Sequence[Assignment]):
+    def __init__(self, compiled: CompiledGraph, variable: Variable, own: Sequence[Choice]):
         self.graph, self.variable, self.laws = compiled.graph, variable, list[Law]()
         self.event = own[0].footprint.shape
         self.batch = variable.shape[: len(variable.shape) - len(self.event)]
@@ -105,7 +105,7 @@ class _Probe:
             )
         self.code = jit.Compiled(module)
 
-    def _emit(self, assignments: Sequence[Assignment]) -> None:
+    def _emit(self, assignments: Sequence[Choice]) -> None:
         graph = self.graph
         computed = graph.marking(r for r in graph.relations if not isinstance(r, Draw))
         emit_simulation(graph, graph.active & computed)

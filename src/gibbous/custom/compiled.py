@@ -18,7 +18,7 @@ from gibbous import dist, jit
 from gibbous.arrays import Floats
 from gibbous.compiler.kernel import CompiledGraph, GraphChain, GraphKernel
 from gibbous.compiler.monitors import is_discrete, nodes_to_simulate
-from gibbous.compiler.plan import Assignment
+from gibbous.compiler.plan import Choice
 from gibbous.compiler.sweep import compile_scan
 from gibbous.custom.chain import Recorder
 from gibbous.custom.steps import State
@@ -60,7 +60,7 @@ class CompiledLaws(CompiledGraph):
         super().__init__(build_graph(*model._program(), anchored=self.names))
 
     @property
-    def assignments(self) -> list[Assignment]:
+    def assignments(self) -> list[Choice]:
         return []
 
     def _compile(self, scan: str) -> jit.Compiled:
