@@ -15,7 +15,7 @@ from gibbous.compiler.monitors import usual_monitors
 from gibbous.custom.averaging import as_distribution
 from gibbous.custom.hybrid import Hybrid
 from gibbous.custom.steps import Target
-from gibbous.errors import GibbousError, Source
+from gibbous.errors import GibbousError, Source, did_you_mean
 from gibbous.formats.inputs import read_source, read_values
 from gibbous.lowering.model import build_graph
 from gibbous.modelling.specification import Specification
@@ -88,9 +88,15 @@ class Model(Specification, DerivedModel):
     def _kernel_for(
         self, compiled: CompiledGraph, monitor: Sequence[str], scan: str
     ) -> GraphKernel:
+        for name in monitor:
+            if name not in self._entries:
+                hint = did_you_mean(name, self._entries)
+                raise GibbousError(
+                    f"cannot monitor {name}: the model has no such variable", fix=hint
+                )
         kernel = GraphKernel(compiled, monitor, scan)
         for number, output in enumerate(kernel.outputs):
-            names = self._entries[output.name].dims if output.name in self._entries else ()
+            names = self._entries[output.name].dims
             dims = tuple(Dimension(name, self._dims[name]) if name else None for name in names)
             traits = replace(output.traits, first_index=0, dims=dims)
             kernel.outputs[number] = replace(output, traits=traits)

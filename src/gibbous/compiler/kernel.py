@@ -84,17 +84,22 @@ class GraphKernel:
         self, count: Value, done: Value, tune: Value, since: Value, thin: Value
     ) -> None:
         """Run with the spare stream as `generator`; the sweep is handed the chain's own."""
+        period = jit.at_least(thin, 1)
+        draw, waited = jit.Cell(since // period), jit.Cell(since % period)
         with jit.block() as leave_if, jit.loop(0, count) as k:
             sweep = done + k
             arrays.STATUS[arrays.SWEEP] = sweep + 1
             # This rate forgets the start quickly, and averages about the last tenth of the sweeps.
-            arrays.TUNING[arrays.LEARNING_RATE] = jit.where(tune, 1 / (2 + sweep / 10), 0.0)
+            arrays.TUNING[arrays.LEARNING_RATE] = jit.where(tune, 10 / (20 + sweep), 0.0)
             arrays.TUNING[arrays.STEPPING_OUT] = (sweep < STEP_OUT_UNTIL) | (
                 sweep % STEP_OUT_EVERY == 0
             )
             self._sweep.call("sweep", generator=arrays.SWEEP_GENERATOR)
-            with jit.when(thin > 0), jit.when((since + k + 1) % thin == 0):
-                self._emit_record((since + k) // thin)
+            waited.add(1)
+            with jit.when(waited.get() == thin):
+                self._emit_record(draw.get())
+                draw.add(1)
+                waited.set(0)
             leave_if(arrays.STATUS[0] != 0)
 
     def _emit_record(self, draw: Value) -> None:

@@ -135,7 +135,7 @@ class Starter:
             raise GibbousError(
                 f"the initial value of {name} has size {given_size}, but {name} has size {size}",
                 self._definition_of(name),
-                "Give the whole array, with NA for any elements that need no initial value."
+                "Give the whole array, with NA or NaN for elements that need no initial value."
                 if variable.size > 1
                 else "Give one number. For a value in each chain, give a list of sets of values.",
             )
@@ -173,7 +173,7 @@ class Starter:
             raise GibbousError(
                 f"{label} cannot have the initial value {values[0]:g}, because it is {why}",
                 relation.origin.statement.span if relation else self._definition_of(variable.name),
-                "Leave it out of the initial values, or put NA in its place.",
+                "Leave it out of the initial values, or put NA or NaN in its place.",
             )
         span = relation.origin.statement.span
         wrong = ~np.isfinite(values) | (relation.law.discrete & (values != np.floor(values)))

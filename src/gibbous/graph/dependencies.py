@@ -82,7 +82,8 @@ class Graph:
             return first
         (name, low), (_, high) = first[:-1].split("["), last[:-1].split("[")
         ends = zip(low.split(","), high.split(","), strict=True)
-        return f"{name}[{','.join(a if a == b else f'{a}:{b}' for a, b in ends)}]"
+        beyond = 1 - relation.origin.statement.first_index  # Python's slices leave out their end
+        return f"{name}[{','.join(a if a == b else f'{a}:{int(b) + beyond}' for a, b in ends)}]"
 
     def parents(self, relation: Relation) -> set[Relation]:
         return {source for read in relation.reads for source in self.sources[read]}

@@ -162,6 +162,8 @@ def index_error(
     """An index that depends on unknowns went wrong while sampling."""
     assert read.label
     text, where = phrase(read.label.expression).text, relation.origin.when(row) + context
+    first = relation.origin.statement.first_index
+    index += first - 1
     if np.isnan(index):
         problem = f"{text} selects an element that is never defined{where}"
         fix = "Every element that the index can reach needs a value or a definition."
@@ -169,7 +171,8 @@ def index_error(
         problem = f"{text} has the index {index:g}{where}, which is not a whole number"
         fix = "round() or trunc() makes it one."
     else:
-        sizes = " and ".join(f"1 to {pick.extent}" for pick in read.picks)
+        sizes = " and ".join(f"{first} to {pick.extent + first - 1}" for pick in read.picks)
         problem = f"{text} is out of range{where}: an index can be {index:g}, outside {sizes}"
-        fix = "Indices start at 1, so add 1 to a count or a 0/1 variable." if index < 1 else ""
+        low = first and index < 1
+        fix = "Indices start at 1, so add 1 to a count or a 0/1 variable." if low else ""
     return GibbousError(problem, read.label.expression.span, fix)

@@ -137,7 +137,12 @@ class Reach:
         self.found = found_by_relation(graph, nodes, masks, members)
 
     def children_key(self, row: int) -> Hashable:
-        """Equal for members, of any relations, that have the same children; seldom otherwise."""
+        """Equal for members, of any relations, that have the same children; seldom otherwise.
+
+        Members that their children pick among, like the means of a mixture, each have their own.
+        """
+        if any(read.picks for f in self.found for read in f.part(False).touch.reads):
+            return self.draw, row
         member, key = np.searchsorted(self.rows, row), []
         for found in self.found:
             rows = found.rows if found.members is None else found.rows[found.members == member]
