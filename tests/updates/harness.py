@@ -21,7 +21,8 @@ from gibbous.bugs.parser import parse
 from gibbous.compiler.kernel import CompiledGraph
 from gibbous.distributions.positive import Gamma
 from gibbous.emit.chain import OUTPUT, ChainModule
-from gibbous.emit.group import Group, log_conditional
+from gibbous.emit.group import Group
+from gibbous.emit.trial import log_conditional
 from gibbous.errors import Source
 from gibbous.formats.inputs import read_values
 from gibbous.functions import ops

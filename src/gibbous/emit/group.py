@@ -1,8 +1,4 @@
-"""The one emitter of footprints, on which every update is built.
-
-A `Trial` asks what the children would be if a member had another value. It writes nothing to the
-chain, and it tries several values at once, one in each lane. Only a `Member` changes the state.
-"""
+"""Groups of nodes that share an update. Only their members change a chain's state."""
 
 from __future__ import annotations
 
@@ -22,11 +18,10 @@ from gibbous.emit.cursor import Cursor, lookup, visit
 from gibbous.emit.site import Site
 from gibbous.errors import GibbousError
 from gibbous.functions import ops
-from gibbous.graph import forms
 from gibbous.graph.blocks import Block
 from gibbous.graph.footprints import Footprint
 from gibbous.graph.relations import Draw
-from gibbous.graph.steps import Part, Step, Touch
+from gibbous.graph.steps import Part, Step
 from gibbous.graph.terms import Read, Term, reads_in
 from gibbous.jit import INT32, Cell, Operand, Pointer, Value
 from gibbous.jit.linalg import Array
@@ -209,67 +204,6 @@ class BlockMember(Member):
         return total.get()
 
 
-class Trial:
-    """The footprint of a member as it would be at another value, or at one in each lane.
-
-    With `slopes`, derivatives with respect to the member's elements can be asked for too.
-    """
-
-    def __init__(self, member: Member, point: Value | Array, *, slopes: bool = False) -> None:
-        self.member, self.point, self.lanes = member, point, point.lanes
-        self.footprint = member.group.footprint
-        self.own_address = member.site().address(self.footprint.draw.target)
-        self.directions = member.group.size * slopes
-        self.stride = 1 + self.directions
-        if member.group.slotted:
-            self.memory = member.group.trial_memory(self.stride, self.lanes)
-            with jit.loop(0, self.stride) as k:
-                self.memory[k] = 0.0
-            member.each_own(point, self._enter_own)
-            member.visit_stored(self._enter_stored)
-
-    def _enter(self, address: Operand, value: Value, slope: Callable[[Value], Operand]) -> None:
-        start = SLOTS[address] * self.stride
-        self.memory[start] = value
-        if self.directions:
-            with jit.loop(0, self.directions) as direction:
-                self.memory[start + 1 + direction] = slope(direction)
-
-    def _enter_own(self, address: Operand, value: Value) -> None:
-        self._enter(address, value, lambda direction: SLOTS[address] == direction + 1)
-
-    def _enter_stored(self, part: Part, cursor: Cursor) -> None:
-        site = TrialSite(self, part.touch, cursor)
-        term = site.relation.arguments[0]
-        site.each_element(
-            site.computed(), lambda a, value: self._enter(a, value, lambda d: site.slope(term, d))
-        )
-
-    def each_child(self, action: Callable[[TrialSite], None]) -> None:
-        def act(part: Part, cursor: Cursor, gate: Read | None = None) -> None:
-            site = TrialSite(self, part.touch, cursor, gate)
-            # A list that is shared can hold the member itself.
-            listed_too = part.touch.relation is self.footprint.draw and part.members is None
-            own = jit.stage(site.address(site.relation.target)) == self.own_address
-            with jit.when(~own if listed_too else True):
-                action(site)
-
-        number = self.member.number
-        for step in self.footprint.child_steps:
-            if step.gate is None:
-                visit(step, number, act)
-                continue
-            starts, rows = self.member.group.buckets[step]
-            with jit.loop(starts[number], starts[number + 1]) as k:
-                act(step.parts[0], Cursor(step.parts[0].rows, rows[k]), step.gate)
-
-    def log_likelihood(self) -> Value:
-        """Of the children, up to a constant."""
-        total = Cell(0.0, self.lanes)
-        self.each_child(lambda child: total.add(child.log_density()))
-        return total.get()
-
-
 class _PriorSite(Site):
     """A member's own row, with its value on trial."""
 
@@ -279,77 +213,3 @@ class _PriorSite(Site):
 
     def moves(self, term: Term) -> bool:
         return any(read is self.draw.value for read in reads_in([term]))
-
-
-def log_conditional(member: Member, point: Value | Array) -> Value:
-    """The log density of the member given everything else, up to a constant, in each lane."""
-    prior = member.log_prior(point)
-    touches = member.group.footprint.touches
-    if any(t.moves(index) for t in touches for read in t.relation.reads for index in read.parts):
-        # A value that the prior rules out must not be reported as a bad index.
-        possible, current, tried = prior > -math.inf, member.current(), point
-        if isinstance(tried, Array):
-            point = Array(
-                tried.shape,
-                tried.capacity,
-                lambda *index: jit.where(possible, tried[index], current[index]),
-                tried.lanes,
-            )
-        else:
-            point = jit.where(possible, tried, current)
-    total = prior + Trial(member, point).log_likelihood()
-    return jit.where(total < math.inf, total, -math.inf)
-
-
-class TrialSite(Site):
-    """A row in a footprint, which sees the values on trial."""
-
-    def __init__(self, trial: Trial, touch: Touch, cursor: Cursor, gate: Read | None = None):
-        super().__init__(touch.relation, cursor)
-        self.trial, self.touch, self.gate, self.lanes = trial, touch, gate, trial.lanes
-
-    def moves(self, term: Term) -> bool:
-        return self.touch.moves(term)
-
-    def _sure(self, read: Read) -> bool:
-        return read is self.gate or self.touch.surely_reaches(read)
-
-    def _is_member(self, read: Read) -> bool:
-        footprint = self.trial.footprint
-        return self._sure(read) and not footprint.shape and footprint.is_direct(read)
-
-    def load(self, read: Read, address: Operand) -> Value:
-        trial = self.trial
-        if not self.touch.reaches(read):
-            return VALUES[address]
-        if not isinstance(trial.point, Array):
-            if self._is_member(read):
-                return trial.point
-            if not trial.member.group.slotted:
-                return jit.where(self.is_own(address), trial.point, VALUES[address])
-        slot = SLOTS[address]
-        if slot.lanes == 1:
-            tried = trial.memory[slot * trial.stride]
-        else:
-            tried = trial.memory.with_lanes(1)[slot * trial.lanes + jit.pack(range(trial.lanes))]
-        return tried if self._sure(read) else jit.where(slot != 0, tried, VALUES[address])
-
-    def is_own(self, address: Operand) -> Value:
-        """Whether the member starts at this address."""
-        return jit.stage(address) == self.trial.own_address
-
-    def slope(self, term: Term, direction: Operand = 0) -> Any:
-        """The derivative of a scalar or a box with respect to one element of the member."""
-
-        def of_read(read: Read) -> Any:
-            def at(address: Operand) -> Value:
-                if self._is_member(read):
-                    return jit.stage(1.0)
-                if not self.trial.member.group.slotted:
-                    return self.is_own(address).to(jit.FLOAT)
-                return self.trial.memory[SLOTS[address] * self.trial.stride + 1 + direction]
-
-            return self.elements(read, at) if self.touch.reaches(read) else None
-
-        result = forms.slope(term, self.__getitem__, of_read)
-        return jit.stage(0.0) if result is None else result

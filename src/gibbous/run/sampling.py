@@ -6,10 +6,12 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, GibbousWarning
@@ -66,7 +68,7 @@ def sample(
         _count("burn_in", burn_in, 0), _count("draws", draws, 1), _count("thin", thin, 1)
     )
     _count("the number of sweeps", schedule.sweeps, 1)
-    jobs = _cores() if jobs is None else _count("jobs", jobs, 1)
+    cap = None if jobs is None else _count("jobs", jobs, 1)
     if not isinstance(scan, str) or scan not in SCANS:
         raise GibbousError(f"scan must be one of {', '.join(SCANS)}, not {scan!r}")
     seed = int.from_bytes(os.urandom(4)) if seed is None else _count("seed", seed, 0, 2**128)
@@ -79,9 +81,9 @@ def sample(
     record, kept = _allocate(kernel.outputs, chains, schedule.draws), [0] * chains
     started = [kernel.start(n + 1, streams[n][1], starts[n]) for n in range(chains)]
     settings = {"seed": seed, "burn_in": schedule.burn_in, "thin": schedule.thin, "scan": scan}
-    jobs = min(jobs, chains) if model._threadsafe else 1
+    jobs = min(cap or _cores(), chains) if model._threadsafe else 1
     try:
-        with progress_display(chains, schedule, progress) as report:
+        with _blas_threads(cap), progress_display(chains, schedule, progress) as report:
             run_chains(started, schedule, record, jobs, report, kept)
     except GibbousError as error:
         error.fit = _fit(_so_far(record, kept), kernel.outputs, started, settings)
@@ -104,6 +106,11 @@ def _count(name: str, value: Any, least: int, most: int = MOST_SWEEPS) -> int:
         limit = f"at least {least}" if count < least else f"at most {most:,}"
         raise GibbousError(f"{name} must be {limit}, not {count}")
     return count
+
+
+def _blas_threads(most: int | None) -> AbstractContextManager[Any]:
+    """Compiled sweeps use no BLAS, but a user's own updates may."""
+    return nullcontext() if most is None else threadpool_limits(most)
 
 
 def _cores() -> int:

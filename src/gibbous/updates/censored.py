@@ -7,7 +7,8 @@ from typing import Self
 
 from gibbous import jit
 from gibbous.distributions.base import Invertible
-from gibbous.emit.group import Member, Trial, TrialSite
+from gibbous.emit.group import Member
+from gibbous.emit.trial import Trial, TrialSite
 from gibbous.functions import ops
 from gibbous.graph.footprints import Footprint, Neighbourhood
 from gibbous.graph.relations import Draw

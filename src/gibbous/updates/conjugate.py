@@ -11,7 +11,8 @@ from typing import Any
 from gibbous import jit
 from gibbous.distributions.base import Distribution, Invertible, ScalarDistribution
 from gibbous.distributions.truncation import draw_between
-from gibbous.emit.group import Member, Trial, TrialSite, log_conditional
+from gibbous.emit.group import Member
+from gibbous.emit.trial import Trial, TrialSite, log_conditional
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.graph.footprints import Neighbourhood

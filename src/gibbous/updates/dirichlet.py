@@ -7,7 +7,8 @@ from typing import Self
 
 from gibbous import jit
 from gibbous.distributions.categorical import Categorical, Dirichlet
-from gibbous.emit.group import Member, TrialSite
+from gibbous.emit.group import Member
+from gibbous.emit.trial import TrialSite
 from gibbous.graph.footprints import Footprint, Neighbourhood
 from gibbous.jit import INT
 from gibbous.updates import words

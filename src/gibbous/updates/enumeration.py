@@ -8,7 +8,8 @@ from typing import Self
 
 from gibbous import jit
 from gibbous.distributions.categorical import choose
-from gibbous.emit.group import Member, log_conditional
+from gibbous.emit.group import Member
+from gibbous.emit.trial import log_conditional
 from gibbous.functions import ops
 from gibbous.graph.footprints import Footprint, Neighbourhood
 from gibbous.jit import INT, Cell

@@ -7,7 +7,8 @@ from typing import Self
 
 from gibbous import jit
 from gibbous.distributions.multivariate import MultivariateNormal
-from gibbous.emit.group import Member, Trial, TrialSite
+from gibbous.emit.group import Member
+from gibbous.emit.trial import Trial, TrialSite
 from gibbous.graph.footprints import Footprint, Neighbourhood
 from gibbous.jit import linalg, random
 from gibbous.jit.linalg import Array, Buffer

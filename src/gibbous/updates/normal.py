@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from gibbous import jit
 from gibbous.distributions.real import Normal
-from gibbous.emit.group import Member, TrialSite
+from gibbous.emit.group import Member
+from gibbous.emit.trial import TrialSite
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.graph.footprints import Footprint, Neighbourhood

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 from gibbous import jit
 from gibbous.distributions.base import NEARLY_ONE, TINY
 from gibbous.emit.chain import LEARNING_RATE, STEPPING_OUT, TUNING
-from gibbous.emit.group import Member, log_conditional
+from gibbous.emit.group import Member
+from gibbous.emit.trial import log_conditional
 from gibbous.functions import ops
 from gibbous.graph.footprints import Footprint, Neighbourhood
 from gibbous.graph.relations import Draw

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from gibbous.distributions.multivariate import Wishart
-from gibbous.emit.group import Member, TrialSite
+from gibbous.emit.group import Member
+from gibbous.emit.trial import TrialSite
 from gibbous.graph.footprints import Footprint, Neighbourhood
 from gibbous.jit import Cell
 from gibbous.updates import words
