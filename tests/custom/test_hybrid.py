@@ -81,3 +81,25 @@ def test_the_other_nodes_see_the_new_value_and_it_is_left_alone():
 def test_bad_updates(model, updates, message):
     with pytest.raises(gb.GibbousError, match=message):
         gb.sample(model.with_updates(updates))
+
+
+def assert_normal(fit, label, mean, sd):
+    row = fit.summary().loc[label]
+    assert abs(row["mean"] - mean) < 4.5 * row["mcse_mean"]
+    assert abs(row["sd"] / sd - 1) < 4.5 / np.sqrt(row["ess_bulk"])
+
+
+def test_a_proposal_moves_what_is_computed_and_keeps_the_missing_data():
+    text = "model { b ~ dnorm(0, 1); mu <- 2 * b; for (i in 1:3) { y[i] ~ dnorm(mu, 1) } }"
+    model = gb.parse_model(text, data={"y": [3, np.nan, np.nan]})
+    step = gb.Metropolis(lambda s: -(s["b"] ** 2) / 2 - ((s["y"] - s["mu"]) ** 2).sum() / 2)
+    fit = gb.sample(model.with_updates({"b": step}), draws=6000, chains=2, seed=1)
+    assert_normal(fit, "b", 1.2, 0.2**0.5)
+
+
+def test_observed_elements_are_not_proposed():
+    text = "model { x[1] ~ dnorm(0, 1); for (t in 2:3) { x[t] ~ dnorm(x[t - 1], 1) } }"
+    model = gb.parse_model(text, data={"x": [0, np.nan, 4]})
+    step = gb.Metropolis(lambda s: -(np.diff(s["x"]) ** 2).sum() / 2)
+    fit = gb.sample(model.with_updates({"x": step}), draws=3000, chains=2, monitor="x", seed=1)
+    assert_normal(fit, "x[2]", 2, 0.5**0.5)

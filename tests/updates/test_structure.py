@@ -66,11 +66,12 @@ def test_the_search_for_a_start_keeps_the_values_given():
         gb.sample(model, inits={"x": 1.0})
 
 
-def test_correlated_coefficients_mix_as_if_they_were_not():
+@pytest.mark.parametrize("years", [4, 30])
+def test_correlated_coefficients_mix_as_if_they_were_not(years):
     """One at a time, an intercept and the slope of an uncentred year would hardly move."""
-    year = np.arange(1990.0, 2020.0)
-    counts = np.random.default_rng(1).poisson(np.exp(2 + (year - 2005) / 30))
+    year = 2000.0 + np.arange(years)
+    counts = np.random.default_rng(1).poisson(np.exp(4 + (year - 2005) / 30))
     text = """a ~ dnorm(0, 1e-6); b ~ dnorm(0, 1e-6)
-    for (i in 1:30) { y[i] ~ dpois(exp(a + b * year[i])) }"""
+    for (i in 1:length(y)) { y[i] ~ dpois(exp(a + b * year[i])) }"""
     fit = gb.sample(harness.model_of(text, {"y": counts, "year": year}), seed=1)
     assert fit.summary()["ess_bulk"].min() > 2000

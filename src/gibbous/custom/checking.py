@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -28,6 +28,7 @@ from gibbous.custom.values import (
     checked,
     checked_block,
     holds_integers,
+    is_whole,
     own_copy,
     unshared,
     widening,
@@ -194,6 +195,15 @@ def _own_density(target: Target, update: Law | Metropolis, state: State) -> Dens
     return lambda trial: float(np.sum(law.log_density(value_of(trial, target))))
 
 
+def _lacks_noise(columns: Mapping[str, Any], joint: Density) -> bool:
+    """Whether the draws are all one value, with fractions, and a value beside it is possible."""
+    first = {name: column[0] for name, column in columns.items()}
+    if any((column != column[0]).any() for column in columns.values()):
+        return False
+    beside = {name: value * (1 + 1e-6) for name, value in first.items()}
+    return not all(map(is_whole, first.values())) and joint(beside) > -math.inf
+
+
 def _test_draws(
     target: Target,
     update: Update,
@@ -202,7 +212,7 @@ def _test_draws(
     rng: np.random.Generator,
     level: float,
 ) -> tuple[bool, str]:
-    draw, changes = _sampler(target, update), []
+    draw, changes, frozen = _sampler(target, update), [], True
     for state in states:
         drawn = [draw(state, rng) for _ in range(DRAWS)]
         columns = {name: np.array([each[name] for each in drawn]) for name in names_of(target)}
@@ -210,9 +220,15 @@ def _test_draws(
         if found is None:
             return False, "it draws values that the joint density rules out"
         changes.append(found)
+        frozen = frozen and _lacks_noise(columns, lambda values: joint({**state, **values}))
     p = exchangeable.p_value(changes)
     if p > level:
         moved = sum(int(each.any(axis=1).sum()) for each in changes)
+        if not moved and frozen:
+            return (
+                False,
+                "it always returns the same fraction, where the joint density allows others",
+            )
         if not moved:
             return True, "but its draws vary too little to be tested"
         return True, f"as far as {DRAWS * len(states):,} draws can tell"

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gibbous import jit
-from gibbous.arrays import Floats
+from gibbous.arrays import Bools, Floats
 from gibbous.compiler import monitors
 from gibbous.compiler.kernel import CompiledGraph, GraphChain, GraphKernel
-from gibbous.custom.steps import Target, Update, as_update, label, names_of
+from gibbous.compiler.state import State
+from gibbous.custom.chain import failure
+from gibbous.custom.metropolis import Metropolis
+from gibbous.custom.steps import LinkedState, Target, Update, as_update, label, names_of
+from gibbous.custom.values import checked, checked_block, is_whole
 from gibbous.emit.chain import ChainModule
 from gibbous.emit.passes import emit_simulation
 from gibbous.errors import GibbousError, did_you_mean
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
-from gibbous.graph.store import NOBODY, Variable
+from gibbous.graph.store import NOBODY
 from gibbous.run.kernel import Kernel, Output, Sampler
 
 
@@ -36,9 +42,16 @@ class Hybrid(Sampler):
         self._base, self._kernel_for = base, kernel_for
         self._updates = {target: as_update(given, target) for target, given in updates.items()}
         names = [name for target in updates for name in names_of(target)]
-        self._unknowns = {name: _unknowns(graph, name) for name in names}
+        unknowns = {name: _unknowns(graph, name) for name in names}
+        for target, update in self._updates.items():
+            proposes = isinstance(update, Metropolis) and update._proposal
+            if proposes and not all(unknowns[name].all() for name in names_of(target)):
+                raise GibbousError(
+                    f"part of {label(target)} is observed or computed, and cannot be proposed",
+                    fix="Leave out proposal= to use a random walk.",
+                )
         self._compiled = CompiledGraph(graph, manual=names)
-        self._reader = _Reader(self._compiled)
+        self._workings = _Workings(self._compiled, unknowns)
 
     @property
     def _threadsafe(self) -> bool:
@@ -48,6 +61,9 @@ class Hybrid(Sampler):
         own = [f"{label(target)}: {update._describe()}" for target, update in self._updates.items()]
         return "\n\n".join(["Each sweep starts with your updates.", *own, self._compiled.explain()])
 
+    def _conditional_laws(self, name: str, draws: Mapping[str, Floats]) -> Any:
+        return self._base._conditional_laws(name, draws)
+
     def _usual_monitors(self) -> Mapping[str, int]:
         return self._base._usual_monitors()
 
@@ -55,7 +71,7 @@ class Hybrid(Sampler):
         return _HybridKernel(self, self._kernel_for(self._compiled, monitor, scan))
 
 
-def _unknowns(graph: Graph, name: str) -> Any:
+def _unknowns(graph: Graph, name: str) -> Bools:
     """Which of a variable's elements a sweep must update. Observed and computed ones stay."""
     if name not in graph.store.variables:
         hint = did_you_mean(str(name), graph.store.variables)
@@ -65,61 +81,73 @@ def _unknowns(graph: Graph, name: str) -> Any:
     nodes = np.full(variable.size, NOBODY)
     if variable.base is not None:
         nodes = graph.nodes_at(variable.base + np.arange(variable.size))
-    if not (mask := (nodes != NOBODY) & sampled[nodes]).any():
+    mask: Bools = (nodes != NOBODY) & sampled[nodes]
+    if not mask.any():
         raise GibbousError(
             f"{name} cannot be given an update: it is observed or computed, or no data depend on it"
         )
     return mask
 
 
-class _Reader:
-    """Reads variables from a chain, first computing those that sweeps do not keep up to date."""
+class _Workings:
+    """Keeps all of a state's nodes up to date, including those that sweeps never need."""
 
-    def __init__(self, compiled: CompiledGraph) -> None:
-        self.compiled = compiled
-        self._plans: dict[str, tuple[jit.Compiled | None, bool]] = {}
+    def __init__(self, compiled: CompiledGraph, unknowns: Mapping[str, Bools]) -> None:
+        self.compiled, self.graph, self.unknowns = compiled, compiled.graph, unknowns
+        self.discrete = {
+            name: monitors.is_varying(self.graph, variable)
+            and monitors.is_discrete(self.graph, variable)
+            for name, variable in self.graph.store.variables.items()
+        }
 
-    def _plan(self, variable: Variable) -> tuple[jit.Compiled | None, bool]:
-        graph = self.compiled.graph
-        if not monitors.is_varying(graph, variable):
-            return None, False
-        code, stale = None, monitors.nodes_to_simulate(graph, [variable])
-        if stale.any():
-            module = ChainModule(self.compiled.faults)
-            jit.entry_point(module, "compute", [], lambda: emit_simulation(graph, stale))
-            code = jit.Compiled(module)
-        return code, monitors.is_discrete(graph, variable)
+    @cached_property
+    def code(self) -> jit.Compiled:
+        graph, module = self.graph, ChainModule(self.compiled.faults)
+        computed = graph.marking(r for r in graph.relations if not isinstance(r, Draw))
+        jit.entry_point(module, "simulate", [], lambda: emit_simulation(graph, ~graph.active))
+        jit.entry_point(module, "compute", [], lambda: emit_simulation(graph, computed))
+        return jit.Compiled(module)
 
-    def read(self, chain: GraphChain, name: str) -> Any:
-        store = self.compiled.graph.store
-        variable = store.variables[name]
-        if name not in self._plans:
-            self._plans[name] = self._plan(variable)
-        code, discrete = self._plans[name]
-        if code:
-            chain.state.run(code, "compute")
+    def read(self, state: State, name: str) -> Any:
+        variable = self.graph.store.variables[name]
         if variable.base is None:
-            values = store.known(variable)
+            values = self.graph.store.known(variable)
         else:
-            values = chain.state.values[variable.base : variable.base + variable.size]
-        whole = discrete and not np.isnan(values).any()
+            values = state.values[variable.base : variable.base + variable.size]
+        whole = self.discrete[name] and is_whole(values)
         return values.astype(np.int64 if whole else np.float64).reshape(variable.shape)[()]
 
+    def write(self, state: State, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            cells = np.flatnonzero(self.unknowns[name])
+            base = self.graph.store.variables[name].base or 0
+            state.values[base + cells] = np.ravel(value)[cells]
 
-class _ChainState(Mapping[str, Any]):
-    """What the user's function sees: a copy of each variable that it asks for."""
 
-    def __init__(self, reader: _Reader, chain: GraphChain) -> None:
-        self._reader, self._chain = reader, chain
+class _ChainState(LinkedState):
+    """What one call of the user's update sees: a copy of each variable that it asks for."""
+
+    def __init__(self, workings: _Workings, state: State) -> None:
+        self._workings, self._state = workings, state
+        self._seen: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
-        return self._reader.read(self._chain, name)
+        if name not in self._seen:
+            self._seen[name] = self._workings.read(self._state, name)
+        return self._seen[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._reader.compiled.graph.store.variables)
+        return iter(self._workings.discrete)
 
     def __len__(self) -> int:
-        return len(self._reader.compiled.graph.store.variables)
+        return len(self._workings.discrete)
+
+    def moved(self, values: Mapping[str, Any]) -> _ChainState:
+        trial = copy.copy(self._state)
+        trial.values, trial.status = trial.values.copy(), trial.status.copy()
+        self._workings.write(trial, values)
+        trial.run(self._workings.code, "compute")
+        return _ChainState(self._workings, trial)
 
 
 class _HybridKernel:
@@ -142,7 +170,6 @@ class _HybridChain:
         self.model, self.chain = model, chain
         self.steps = {target: update._step(target) for target, update in updates.items()}
         self.rng = np.random.Generator(chain.state.generator)
-        self.view = _ChainState(model._reader, chain)
 
     def burn(self, count: int) -> None:
         for _ in range(count):
@@ -155,33 +182,35 @@ class _HybridChain:
             self.chain.sample(1, done, thin, into)
 
     def acceptance(self) -> Mapping[str, float]:
-        rates = {label(target): step.acceptance() for target, step in self.steps.items()}
-        return {name: rate for name, rate in rates.items() if rate is not None}
+        rates = ((target, step.acceptance()) for target, step in self.steps.items())
+        return {n: rate for target, rate in rates if rate is not None for n in names_of(target)}
 
     def _own_updates(self, tuning: bool) -> None:
-        state, starter = self.chain.state, self.model._compiled.starter
+        workings, state = self.model._workings, self.chain.state
+        starter, sweep, number = workings.compiled.starter, self.chain.sweeps + 1, self.chain.number
         for target, step in self.steps.items():
-            context = f" in sweep {self.chain.sweeps + 1} of chain {self.chain.number}"
+            # Missing data are drawn afresh, so the update may condition on them or not.
+            state.run(workings.code, "simulate")
+            what = f"your update of {label(target)}"
             try:
-                drawn = step(self.view, self.rng, tuning)
-                values = [drawn] if isinstance(target, str) else list(drawn)
-                for name, value in zip(names_of(target), values, strict=True):
-                    self._store(name, np.asarray(value, np.float64))
+                drawn = step(_ChainState(workings, state), self.rng, tuning)
+                workings.write(state, self._checked(target, drawn))
             except Exception as error:
-                kind = "" if isinstance(error, GibbousError) else f"{type(error).__name__}: "
-                problem = f"your update of {label(target)} failed{context}: {kind}{error}"
-                raise GibbousError(problem) from error
+                raise failure(what, sweep, number, error) from error
             if starter.complete(state, state.values.copy(), 0.0) == -np.inf:
-                raise starter.failure(state, f" after your update of {label(target)}{context}")
+                raise starter.failure(state, f" after {what} in sweep {sweep} of chain {number}")
 
-    def _store(self, name: str, value: Floats) -> None:
-        graph, unknown = self.model._compiled.graph, self.model._unknowns[name]
-        variable = graph.store.variables[name]
-        if value.shape != variable.shape:
-            raise GibbousError(f"it gave the shape {value.shape}, and not {variable.shape}")
-        new = value.ravel()[unknown]
-        if not np.isfinite(new).all():
-            raise GibbousError("it gave NaN or infinity")
-        if (new != np.floor(new)).any() and monitors.is_discrete(graph, variable):
-            raise GibbousError("it gave a number that is not whole")
-        self.chain.state.values[(variable.base or 0) + np.flatnonzero(unknown)] = new
+    def _checked(self, target: Target, drawn: Any) -> dict[str, Any]:
+        workings, names = self.model._workings, names_of(target)
+        shapes = {name: workings.graph.store.variables[name].shape for name in names}
+        if isinstance(target, str):
+            values = {target: checked(drawn, shapes[target], nan=True)}
+        else:
+            values = checked_block(drawn, names, shapes)
+        for name, value in values.items():
+            new = np.ravel(value)[workings.unknowns[name]].astype(np.float64)
+            if not np.isfinite(new).all():
+                raise GibbousError("it returned NaN or infinity")
+            if workings.discrete[name] and not is_whole(new):
+                raise GibbousError("it returned a number that is not whole")
+        return values

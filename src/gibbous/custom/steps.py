@@ -110,8 +110,18 @@ def value_of(state: State, target: Target) -> Any:
     return state[target] if isinstance(target, str) else [state[name] for name in target]
 
 
-def moved(state: State, target: Target, value: Any) -> dict[str, Any]:
+class LinkedState(Mapping[str, Any]):
+    """A state in which some values are computed from others."""
+
+    @abstractmethod
+    def moved(self, values: Mapping[str, Any]) -> State: ...
+
+
+def moved(state: State, target: Target, value: Any) -> State:
     """A copy of the state in which the target has another value."""
+    if not isinstance(state, dict) and isinstance(state, LinkedState):
+        values = [value] if isinstance(target, str) else value
+        return state.moved(dict(zip(names_of(target), values, strict=True)))
     if isinstance(target, str):
         return {**state, target: value}
     return {**state, **dict(zip(target, value, strict=True))}

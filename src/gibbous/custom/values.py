@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -89,6 +90,9 @@ def widening(draw: Callable[..., Any], names: Sequence[str]) -> Callable[..., An
         whole = calls <= WATCHED_CALLS and {n: state[n] for n in names if holds_integers(state[n])}
         if not whole:
             return draw(state, rng)
+        if calls == 1:
+            for name in _fractional(draw, state, names, copy.deepcopy(rng)) & set(whole):
+                state[name] = whole.pop(name).astype(float)
         state.update({name: value.copy().view(_Integers) for name, value in whole.items()})
         try:
             return draw(state, rng)
@@ -97,6 +101,20 @@ def widening(draw: Callable[..., Any], names: Sequence[str]) -> Callable[..., An
         return draw(state, rng)
 
     return watched
+
+
+def _fractional(
+    draw: Callable[..., Any], state: dict[str, Any], names: Sequence[str], rng: np.random.Generator
+) -> set[str]:
+    """Which get fractions in a dry run on floats: a copy by np.array cannot be watched."""
+    floats = {name: state[name].astype(float) for name in names if holds_integers(state[name])}
+    try:
+        drawn = draw({**{name: unshared(value) for name, value in state.items()}, **floats}, rng)
+        shapes = {name: np.shape(state[name]) for name in names}
+        values = checked_block(drawn, names, shapes) if len(names) > 1 else {names[0]: drawn}
+        return {name for name, value in values.items() if not is_whole(np.asarray(value, float))}
+    except Exception:  # it needs integers, or it fails in any case and the real call will say so
+        return set()
 
 
 def holds_integers(value: Any) -> bool:

@@ -26,6 +26,14 @@ def initial_values(
             fix="Give one set for each chain, or a single set for all.",
         )
     return [
-        read(given(generator) if callable(given) else given, "initial values")
+        read(_called(given, generator) if callable(given) else given, "initial values")
         for given, generator in zip(inits, generators, strict=True)
     ]
+
+
+def _called(function: Callable[..., Any], generator: np.random.Generator) -> Any:
+    try:
+        return function(generator)
+    except Exception as error:
+        problem = f"the function inits(rng) failed: {type(error).__name__}: {error}"
+        raise GibbousError(problem) from error

@@ -15,6 +15,7 @@ from gibbous.jit.linalg import Array, Buffer
 from gibbous.updates.slice import WIDTH_PER_MOVE, PathSlice
 
 NUDGE = 0.02  # the step of a difference, in standard deviations
+DAMPING = 0.001  # covers the error of the differences; later fits finish a very narrow ridge
 FIRST_FIT, FIT_GROWTH = 20, 1.25  # the axes are fitted after so many sweeps, then ever less often
 
 
@@ -98,6 +99,8 @@ def _fit_axes(layout: _Layout, log_density: Callable[[Value], Value], lanes: int
         curvature[i, j] = bend
         with jit.when(i != j):
             curvature[i, j] = (bend - curvature[i, i] - curvature[j, j]) / 2
+    with jit.loop(0, n) as i:
+        curvature[i, i] *= 1 + DAMPING
     factor = linalg.cholesky(curvature)
     concave = jit.every(n, lambda i: ops.is_finite(factor[i, i]))
     with jit.when(concave), jit.loop(0, n) as i, jit.loop(0, n) as k:
