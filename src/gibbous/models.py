@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -52,9 +53,14 @@ class DerivedModel(Sampler):
 
 
 class ProgramModel(DerivedModel):
-    def __init__(self, program: Program, data: Any) -> None:
+    def __init__(self, program: Program, data: Any, array_order: str | None = None) -> None:
         self._program = program
-        self._compiled = CompiledGraph(build_graph(program, read_values(data, "data")))
+        self._compiled = CompiledGraph(build_graph(program, read_values(data, "data", array_order)))
+
+    def _without(self, methods: Sequence[str]) -> ProgramModel:
+        twin = copy.copy(self)
+        twin._compiled = self._compiled.without(methods)
+        return twin
 
     def _usual_monitors(self) -> Mapping[str, int]:
         return usual_monitors(self._program, self._compiled.graph)
@@ -78,6 +84,11 @@ class Model(Specification, DerivedModel):
     @property
     def _compiled(self) -> CompiledGraph:  # type: ignore[override]
         return self._built._compiled
+
+    def _without(self, methods: Sequence[str]) -> Model:
+        twin = copy.copy(self)
+        twin._latest = len(self._entries), self._built._without(methods)
+        return twin
 
     def _usual_monitors(self) -> Mapping[str, int]:
         graph, usual = self._compiled.graph, self._built._usual_monitors()
@@ -103,7 +114,13 @@ class Model(Specification, DerivedModel):
         return kernel
 
 
-def load_model(path: str | os.PathLike[str], data: Any = None) -> DerivedModel:
+def load_model(
+    path: str | os.PathLike[str],
+    data: Any = None,
+    *,
+    dialect: str = "jags",
+    array_order: str | None = None,
+) -> DerivedModel:
     """Build the model in a BUGS or JAGS file.
 
     `data` is the path of an R dump, a mapping from names to numbers and arrays, a DataFrame, or a
@@ -111,11 +128,13 @@ def load_model(path: str | os.PathLike[str], data: Any = None) -> DerivedModel:
     """
     if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
         raise GibbousError("load_model needs the path of a file", fix="For text, use parse_model.")
-    return ProgramModel(parse(read_source(path)), data)
+    return ProgramModel(parse(read_source(path), dialect), data, array_order)
 
 
-def parse_model(text: str, data: Any = None) -> DerivedModel:
+def parse_model(
+    text: str, data: Any = None, *, dialect: str = "jags", array_order: str | None = None
+) -> DerivedModel:
     """Build a model from BUGS or JAGS text. `data` is as for `load_model`."""
     if not isinstance(text, str):
         raise GibbousError("parse_model needs the model's text", fix="For a file, use load_model.")
-    return ProgramModel(parse(Source("model", text)), data)
+    return ProgramModel(parse(Source("model", text), dialect), data, array_order)

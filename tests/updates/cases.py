@@ -3,7 +3,6 @@
 import numpy as np
 from updates.harness import Case
 
-from gibbous.updates.axes import AxesSlice
 from gibbous.updates.beta import ConjugateBeta
 from gibbous.updates.censored import Censored
 from gibbous.updates.dirichlet import ConjugateDirichlet
@@ -159,13 +158,13 @@ CASES = {
         y[4] ~ dpois(2 * exp(b[1] / 2)); y[5] ~ dbern(phi(b[2]))
         for (k in 1:2) { logit(q[k]) <- c[k] - b[1] }
         y[6] ~ dcat(c(q[1], q[2] - q[1], 1 - q[2]))""",
-        {"b": RealSlice, "c0": AxesSlice},
+        {"b": RealSlice, "c0": RealSlice},
     ),
     "correlated coefficients": Case(
         """a ~ dnorm(0, 1); c ~ dt(0, 4, 5) T(-0.5,); for (k in 1:2) { b[k] ~ dnorm(0, 2) }
         for (i in 1:3) { h[i] <- a + c + inprod(X[i, 1:2] + 1, b); y[i] ~ dbin(ilogit(h[i]), 2) }
         y[4] ~ dcat(exp(h / 3))""",
-        dict.fromkeys("abc", AxesSlice),
+        dict.fromkeys("abc", RealSlice),
         {"X": DESIGN},
     ),
     "censoring": Case(

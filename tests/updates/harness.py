@@ -54,12 +54,12 @@ def seed_for(*things):
     return zlib.crc32(repr(things).encode())
 
 
-def model_of(text, data, anchored=(), candidates=UPDATES):
+def model_of(text, data, anchored=(), candidates=UPDATES, methods=()):
     """A model in which the anchored variables are sampled, although nothing observes them."""
     model = gb.parse_model("model {}")
     model._program = parse(Source("model", f"model {{ {text} }}"))
     graph = build_graph(model._program, read_values(data, "data"), anchored)
-    model._compiled = CompiledGraph(graph, candidates)
+    model._compiled = CompiledGraph(graph, candidates, methods=methods)
     return model
 
 
@@ -187,10 +187,10 @@ def assert_within_error(differences, errors):
     assert scores.max() < limit, f"statistic {scores.argmax()} is {scores.max():.1f} errors out"
 
 
-def check_geweke(case, scan, candidates=UPDATES, draws=20_000, thin=3):
+def check_geweke(case, scan, candidates=UPDATES, draws=20_000, thin=3, methods=()):
     """Compares the means of bounded scores of all scalars, and of the products of all pairs."""
     prior = simulate(case, draws * (10 if case.given else 2))
-    model = model_of(case.text, case.data | case.given, case.simulated, candidates)
+    model = model_of(case.text, case.data | case.given, case.simulated, candidates, methods)
     fit = gb.sample(
         model,
         draws=draws,
@@ -218,9 +218,9 @@ def check_geweke(case, scan, candidates=UPDATES, draws=20_000, thin=3):
     assert_within_error(difference, np.hypot(own, theirs))
 
 
-def check_posterior(text, data, expectations, candidates=UPDATES, draws=40_000):
+def check_posterior(text, data, expectations, candidates=UPDATES, draws=40_000, methods=()):
     """`expectations` pairs functions of the draws of x with their exact posterior means."""
-    model = model_of(text, data, candidates=candidates)
+    model = model_of(text, data, candidates=candidates, methods=methods)
     fit = gb.sample(model, draws=draws, chains=1, monitor=["x"], seed=seed_for(text))
     series = np.hstack([np.reshape(f(fit["x"][0]), (draws, -1)) for f, _ in expectations])
     exact = np.concatenate([np.ravel(value) for _, value in expectations])

@@ -53,7 +53,7 @@ _TOKEN_ADVICE = {
 }
 
 
-def parse(source: Source) -> Program:
+def parse(source: Source, dialect: str = "jags") -> Program:
     try:
         tree = _parser().parse(source.text)
         program: Program = _Builder(source).transform(tree)

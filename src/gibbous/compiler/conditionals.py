@@ -12,7 +12,6 @@ from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.compiler import monitors
 from gibbous.compiler.kernel import CompiledGraph
-from gibbous.compiler.plan import Choice
 from gibbous.emit.chain import OUTPUT, ChainModule
 from gibbous.emit.group import Group, Member
 from gibbous.emit.passes import emit_simulation
@@ -22,6 +21,7 @@ from gibbous.graph.relations import Draw, Relation
 from gibbous.graph.store import Variable
 from gibbous.jit.linalg import Array, for_each
 from gibbous.updates.conjugate import Conjugate, Law
+from gibbous.updates.moves import Choice
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Conditional:
 
 def conditional_at(compiled: CompiledGraph, name: str, draws: Mapping[str, Floats]) -> Conditional:
     graph, variable = compiled.graph, monitors.find(compiled.graph, name)
-    own = [a for a in compiled.assignments if any(_name(draw) == name for draw, _ in a.pieces)]
-    for assignment in own:
-        if not isinstance(assignment.update, Conjugate):
-            raise GibbousError(
-                f"{name} is not conjugate: it is updated by {assignment.update.title}"
-            )
+    own = []
+    for move in compiled.assignments:
+        if any(_name(draw) == name for draw, _ in move.pieces):
+            if not isinstance(move, Choice) or not isinstance(move.update, Conjugate):
+                raise GibbousError(f"{name} is not conjugate: it is updated by {move.title}")
+            own.append(move)
     if not own:
         raise GibbousError(f"{name} is not one of the unknowns that a sweep updates")
     needed = sorted(_blanket(graph, own))

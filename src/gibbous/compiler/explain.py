@@ -7,22 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from gibbous.arrays import Ints
-from gibbous.compiler.plan import Choice
 from gibbous.errors import printable
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
 from gibbous.program.printing import phrase
-from gibbous.updates.conjugate import Conjugate
+from gibbous.updates.moves import Move
 
 
-def explain(graph: Graph, choices: Sequence[Choice]) -> str:
+def explain(graph: Graph, moves: Sequence[Move]) -> str:
     draws = [r for r in graph.relations if isinstance(r, Draw)]
     observed = sum(draw.count for draw in draws if draw.observed)
-    unknown = sum(len(rows) for choice in choices for _, rows in choice.pieces)
+    unknown = sum(len(rows) for move in moves for _, rows in move.pieces)
     blocks = [f"{_counted(observed, 'observed node')}, {_counted(unknown, 'unknown')} to update."]
-    if choices:
+    if moves:
         blocks[0] += " A sweep takes them in this order."
-    blocks += [_entry(graph, choice) for choice in choices]
+    blocks += [_entry(graph, move) for move in moves]
     for draw in draws:
         if len(rows := np.flatnonzero(~graph.active[graph.nodes_of(draw)])):
             law = phrase(draw.origin.statement.value).text
@@ -44,13 +43,6 @@ def _members(graph: Graph, draw: Draw, rows: Ints) -> str:
     return f"{first} ... {last} ({len(rows):,} nodes)"
 
 
-def _entry(graph: Graph, choice: Choice) -> str:
-    example = choice.example
-    lines, draw = choice.update.describe(example), example.draw
-    if not lines:
-        reasons = choice.reasons[:3] or [f"no rule covers a {draw.law.name} prior"]
-        lines = [f"not conjugate: {reason}" for reason in reasons]
-    elif example is not choice.footprint and isinstance(choice.update, Conjugate):
-        lines.append(f"as shown for {graph.label(draw, int(example.rows[0]))}; the rest are alike")
-    members = ", ".join(_members(graph, *piece) for piece in choice.pieces)
-    return "\n    ".join([f"{members}: {choice.update.title}", *lines])
+def _entry(graph: Graph, move: Move) -> str:
+    members = ", ".join(_members(graph, *piece) for piece in move.pieces)
+    return "\n    ".join([f"{members}: {move.title}", *move.describe()])

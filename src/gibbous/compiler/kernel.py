@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
@@ -11,8 +12,10 @@ import numpy as np
 from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.compiler import monitors
+from gibbous.compiler.deviance import emit_deviance, is_deviance
 from gibbous.compiler.explain import explain
-from gibbous.compiler.plan import Choice, plan
+from gibbous.compiler.methods import METHODS, improve, warn_of_unknown
+from gibbous.compiler.plan import plan
 from gibbous.compiler.starting import Starter
 from gibbous.compiler.state import State
 from gibbous.compiler.sweep import compile_sweep, tuning_starts
@@ -22,12 +25,12 @@ from gibbous.emit.passes import emit_simulation
 from gibbous.emit.rounding import rounding_message
 from gibbous.errors import GibbousWarning
 from gibbous.graph.dependencies import Graph
-from gibbous.graph.store import Variable
 from gibbous.jit import INT, Value
 from gibbous.results.scalars import Traits
 from gibbous.run.kernel import Output
 from gibbous.updates import UPDATES
 from gibbous.updates.base import Update
+from gibbous.updates.moves import Move
 
 # Stepping out more than doubles the cost of a slice move, and tuned intervals seldom need it.
 STEP_OUT_UNTIL, STEP_OUT_EVERY = 100, 16
@@ -41,40 +44,54 @@ class CompiledGraph:
         graph: Graph,
         candidates: Sequence[type[Update]] = UPDATES,
         manual: Collection[str] = (),
+        methods: Collection[str] = METHODS,
     ) -> None:
         """The variables named in `manual` are left out of the sweep."""
         self.graph, self._candidates, self._manual = graph, candidates, manual
+        self.methods = frozenset(methods)
         self.faults: list[Fault] = []
         self.starter = Starter(graph, self.faults)
-        self._sweeps: dict[str, jit.Compiled] = {}
+        self._sweeps: dict[tuple[str, frozenset[str]], jit.Compiled] = {}
 
     @cached_property
-    def assignments(self) -> list[Choice]:
+    def assignments(self) -> list[Move]:
+        """The plain way to update each unknown."""
         return plan(self.graph, self._candidates, self._manual)
 
+    @cached_property
+    def moves(self) -> list[Move]:
+        """The steps of a sweep."""
+        return improve(self.graph, self.assignments, self.methods)
+
+    def without(self, methods: Collection[str]) -> CompiledGraph:
+        warn_of_unknown(methods)
+        if self.methods.isdisjoint(methods):
+            return self
+        twin = copy.copy(self)
+        twin.methods = self.methods - set(methods)
+        vars(twin).pop("moves", None)
+        return twin
+
     def explain(self) -> str:
-        return explain(self.graph, self.assignments)
+        return explain(self.graph, self.moves)
 
     def sweep(self, scan: str) -> jit.Compiled:
-        if scan not in self._sweeps:
-            self._sweeps[scan] = self._compile(scan)
-        return self._sweeps[scan]
+        if (scan, self.methods) not in self._sweeps:
+            self._sweeps[scan, self.methods] = self._compile(scan)
+        return self._sweeps[scan, self.methods]
 
     def _compile(self, scan: str) -> jit.Compiled:
-        return compile_sweep(self.assignments, scan, self.faults)
+        return compile_sweep(self.moves, scan, self.faults)
 
     def new_state(self, seed: np.random.SeedSequence) -> State:
-        return State(self.graph.store.size, tuning_starts(self.assignments)[-1], seed)
+        return State(self.graph.store.size, tuning_starts(self.moves)[-1], seed)
 
 
 class GraphKernel:
     def __init__(self, compiled: CompiledGraph, names: Sequence[str], scan: str) -> None:
         self.compiled, graph = compiled, compiled.graph
-        variables = [monitors.find(graph, name) for name in names]
-        self.outputs = [_output(graph, variable) for variable in variables]
-        self._kept = [
-            v for v, output in zip(variables, self.outputs, strict=True) if output.fixed is None
-        ]
+        self.outputs = [_output(graph, name) for name in names]
+        self._kept = [output.name for output in self.outputs if output.fixed is None]
         self._sweep = compiled.sweep(scan)
         module = ChainModule(compiled.faults)
         jit.entry_point(module, "advance", [INT] * 5, self._emit_advance)
@@ -104,12 +121,18 @@ class GraphKernel:
 
     def _emit_record(self, draw: Value) -> None:
         graph = self.compiled.graph
-        emit_simulation(graph, monitors.nodes_to_simulate(graph, self._kept))
-        place = draw * sum(variable.size for variable in self._kept)
-        for variable in self._kept:
-            with jit.loop(0, variable.size) as k:
-                arrays.OUTPUT[place + k] = arrays.VALUES[(variable.base or 0) + k]
-            place += variable.size
+        variables = graph.store.variables
+        named = [variables[name] for name in self._kept if name in variables]
+        emit_simulation(graph, monitors.nodes_to_simulate(graph, named))
+        place = draw * sum(output.width for output in self.outputs)
+        for name in self._kept:
+            if is_deviance(graph, name):
+                arrays.OUTPUT[place] = emit_deviance(graph)
+                place += 1
+                continue
+            with jit.loop(0, variables[name].size) as k:
+                arrays.OUTPUT[place + k] = arrays.VALUES[(variables[name].base or 0) + k]
+            place += variables[name].size
 
     def start(
         self, number: int, seed: np.random.SeedSequence, inits: Mapping[str, Floats]
@@ -153,7 +176,10 @@ class GraphChain:
             self._warned = True
 
 
-def _output(graph: Graph, variable: Variable) -> Output:
+def _output(graph: Graph, name: str) -> Output:
+    if is_deviance(graph, name):
+        return Output(name, (), Traits())
+    variable = monitors.find(graph, name)
     if not monitors.is_varying(graph, variable):
         fixed = graph.store.known(variable).reshape(variable.shape).copy()
         return Output(variable.name, variable.shape, Traits(), fixed)

@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from gibbous import jit
 from gibbous.arrays import offsets
-from gibbous.compiler.plan import Choice
 from gibbous.emit.chain import SHARED_TUNING, ChainModule, Fault
-from gibbous.emit.group import Group
-from gibbous.emit.rounding import note_rounding
 from gibbous.jit import Value, random
-from gibbous.updates.conjugate import Conjugate
+from gibbous.updates.moves import Move
 
 
-def tuning_starts(assignments: Sequence[Choice]) -> list[int]:
-    """Where each assignment's tuning starts, and last the size of the whole."""
-    sizes = [a.update.tuning_size(a.footprint) * len(a.footprint.rows) for a in assignments]
-    return [SHARED_TUNING + int(start) for start in offsets(np.array(sizes, np.int64))]
+def tuning_starts(moves: Sequence[Move]) -> list[int]:
+    """Where each move's tuning starts, and last the size of the whole."""
+    sizes = np.array([move.tuning_size for move in moves], np.int64)
+    return [SHARED_TUNING + int(start) for start in offsets(sizes)]
 
 
-def compile_sweep(assignments: Sequence[Choice], scan: str, faults: list[Fault]) -> jit.Compiled:
-    counts = [len(assignment.footprint.rows) for assignment in assignments]
-    routines = [
-        _routine(assignment, start)
-        for assignment, start in zip(assignments, tuning_starts(assignments), strict=False)
-    ]
-
-    return compile_scan(routines, counts, scan, faults)
+def compile_sweep(moves: Sequence[Move], scan: str, faults: list[Fault]) -> jit.Compiled:
+    routines = [_routine(*pair) for pair in zip(moves, tuning_starts(moves), strict=False)]
+    return compile_scan(routines, [move.count for move in moves], scan, faults)
 
 
 def compile_scan(
@@ -61,14 +54,13 @@ def compile_scan(
     return jit.Compiled(module)
 
 
-def _routine(assignment: Choice, tuning_start: int) -> jit.Subroutine:
+def _routine(move: Move, tuning_start: int) -> jit.Subroutine:
     def update_members(first: Value, count: Value, step: Value) -> None:
-        group = Group(assignment.footprint, tuning_start)
-        group.sort_gated_rows()
-        with jit.loop(0, count) as k:
-            member = group.member(first + k * step)
-            with member.in_hand():
-                assignment.update.emit(member)
-            note_rounding(member, exact=isinstance(assignment.update, Conjugate))
+        @contextmanager
+        def turns() -> Iterator[Value]:
+            with jit.loop(0, count) as k:
+                yield first + k * step
+
+        move.emit(turns, tuning_start)
 
     return jit.Subroutine(update_members, inline=True)

@@ -18,7 +18,6 @@ from gibbous import dist, jit
 from gibbous.arrays import Floats
 from gibbous.compiler.kernel import CompiledGraph, GraphChain, GraphKernel
 from gibbous.compiler.monitors import is_discrete, nodes_to_simulate
-from gibbous.compiler.plan import Choice
 from gibbous.compiler.sweep import compile_scan
 from gibbous.custom.chain import Recorder
 from gibbous.custom.steps import State
@@ -31,6 +30,7 @@ from gibbous.lowering.model import build_graph
 from gibbous.modelling.specification import Specification
 from gibbous.results.scalars import Traits
 from gibbous.run.kernel import Output
+from gibbous.updates.moves import Move
 
 _PLACEHOLDER = dist.Laplace(location=0, rate=1e-300)  # under which any value is possible
 
@@ -60,7 +60,7 @@ class CompiledLaws(CompiledGraph):
         super().__init__(build_graph(*model._program(), anchored=self.names))
 
     @property
-    def assignments(self) -> list[Choice]:
+    def assignments(self) -> list[Move]:
         return []
 
     def _compile(self, scan: str) -> jit.Compiled:

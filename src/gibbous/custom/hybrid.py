@@ -64,6 +64,11 @@ class Hybrid(Sampler):
     def _conditional_laws(self, name: str, draws: Mapping[str, Floats]) -> Any:
         return self._base._conditional_laws(name, draws)
 
+    def _without(self, methods: Sequence[str]) -> Sampler:
+        twin = copy.copy(self)
+        twin._compiled = self._compiled.without(methods)
+        return twin
+
     def _usual_monitors(self) -> Mapping[str, int]:
         return self._base._usual_monitors()
 

@@ -22,7 +22,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         raise GibbousError(f"cannot read {str(path)[:200]}: {reason}") from None
 
 
-def read_values(given: Any, what: str) -> dict[str, Floats]:
+def read_values(given: Any, what: str, array_order: str | None = None) -> dict[str, Floats]:
     """Read a path, a mapping, a DataFrame, or a list of those. `what` names them in errors."""
     if given is None:
         return {}

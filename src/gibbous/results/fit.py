@@ -12,6 +12,7 @@ import numpy as np
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, did_you_mean
 from gibbous.results import diagnostics
+from gibbous.results.findings import MARGINALS, Findings
 from gibbous.results.scalars import Scalars, Traits
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ class Fit(Mapping[str, Floats]):
         traits: Mapping[str, Traits],
         settings: Mapping[str, Any],
         acceptance: Mapping[str, Any] | None = None,
+        findings: Findings | None = None,
     ) -> None:
+        self._findings = findings or Findings()
         self._draws, self._traits, self.settings = dict(draws), dict(traits), dict(settings)
         self.acceptance: dict[str, Floats] = {
             name: np.array(rates, np.float64) for name, rates in (acceptance or {}).items()
@@ -69,7 +72,7 @@ class Fit(Mapping[str, Floats]):
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to trust the draws, in plain words. Empty if none was found."""
-        return tuple(diagnostics.concerns(self._scalars()))
+        return (*self._findings.warnings, *diagnostics.concerns(self._scalars()))
 
     def summary(self) -> pd.DataFrame:
         """A row for each scalar: mean, sd, quantiles, Monte Carlo error, ESS and R-hat.
@@ -78,9 +81,16 @@ class Fit(Mapping[str, Floats]):
         """
         return diagnostics.summary(self._scalars())
 
-    def marginals(self) -> dict[str, dict[int, float]]:
-        """For each scalar of the discrete variables, the share of the draws in each state."""
-        found = {}
+    def marginals(self) -> dict[str, dict[Any, float]]:
+        """For each scalar of the discrete variables, the probability of each state."""
+        found: dict[str, dict[Any, float]] = {}
+        if (table := self._findings.groups.get(MARGINALS)) is not None:
+            columns = (
+                table[key].to_numpy().tolist() for key in ("variable", "state", "probability")
+            )
+            for name, state, probability in zip(*columns, strict=True):
+                found.setdefault(name, {})[state] = probability
+            return found
         for variable in self._scalars():
             if variable.traits.discrete:
                 for offset in variable.defined():
@@ -93,7 +103,7 @@ class Fit(Mapping[str, Floats]):
         """The draws in ArviZ's schema."""
         from gibbous.results import netcdf
 
-        return netcdf.to_datatree(self._scalars(), self.settings, self.acceptance)
+        return netcdf.to_datatree(self._scalars(), self.settings, self.acceptance, self._findings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file, which `load_fit` and ArviZ open."""
@@ -106,10 +116,11 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
     """Read a file that `Fit.save` wrote."""
     from gibbous.results import netcdf
 
-    variables, settings, acceptance = netcdf.read(path)
+    variables, settings, acceptance, findings = netcdf.read(path)
     return Fit(
         {v.name: v.draws for v in variables},
         {v.name: v.traits for v in variables},
         settings,
         acceptance,
+        findings,
     )

@@ -15,6 +15,7 @@ import xarray as xr
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError
+from gibbous.results.findings import Findings
 from gibbous.results.scalars import Dimension, Scalars, Traits
 
 FORMAT = 1
@@ -23,7 +24,10 @@ _MASKS = ("should_move", "undefined")
 
 
 def to_datatree(
-    variables: Sequence[Scalars], settings: Mapping[str, Any], acceptance: Mapping[str, Floats]
+    variables: Sequence[Scalars],
+    settings: Mapping[str, Any],
+    acceptance: Mapping[str, Floats],
+    findings: Findings,
 ) -> xr.DataTree:
     axes = {variable.name: _axes(variable) for variable in variables}
     reserved = {"chain", "draw", *(axis for names in axes.values() for axis in names)}
@@ -46,7 +50,10 @@ def to_datatree(
         "/": xr.Dataset(attrs={"gibbous_format": FORMAT, "gibbous_settings": json.dumps(settings)}),
         "posterior": xr.Dataset(posterior, coordinates, about),
         **{f"gibbous_{kind}": xr.Dataset(found) for kind, found in masks.items() if found},
+        **findings.groups,
     }
+    if findings.warnings:
+        groups["/"].attrs["gibbous_warnings"] = json.dumps(findings.warnings)
     if acceptance:
         rates = {name: by_chain.tolist() for name, by_chain in acceptance.items()}
         groups["/"].attrs["gibbous_acceptance"] = json.dumps(rates)
@@ -80,7 +87,9 @@ def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
         raise GibbousError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any], dict[str, Floats]]:
+def read(
+    path: str | os.PathLike[str],
+) -> tuple[list[Scalars], dict[str, Any], dict[str, Floats], Findings]:
     try:
         with xr.open_datatree(Path(path), engine="h5netcdf") as opened:
             tree = opened.load()
@@ -99,7 +108,12 @@ def read(path: str | os.PathLike[str]) -> tuple[list[Scalars], dict[str, Any], d
         variables = [_variable(tree, str(key)) for key in tree.children["posterior"].data_vars]
         rates = dict(json.loads(tree.attrs.get("gibbous_acceptance", "{}")))
         acceptance = {name: np.array(by_chain, np.float64) for name, by_chain in rates.items()}
-        return variables, dict(json.loads(tree.attrs["gibbous_settings"])), acceptance
+        own = {"posterior", *(f"gibbous_{kind}" for kind in _MASKS)}
+        findings = Findings(
+            {name: group.to_dataset() for name, group in tree.children.items() if name not in own},
+            tuple(json.loads(tree.attrs.get("gibbous_warnings", "[]"))),
+        )
+        return variables, dict(json.loads(tree.attrs["gibbous_settings"])), acceptance, findings
     except (KeyError, TypeError, ValueError) as error:
         raise GibbousError(f"{path} was changed or damaged after Gibbous saved it") from error
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from gibbous.arrays import Floats
-from gibbous.errors import GibbousError
+from gibbous.errors import GibbousError, GibbousWarning
+from gibbous.results.findings import Findings
 from gibbous.results.scalars import Traits
 from gibbous.run.starts import initial_values
 
@@ -64,6 +66,20 @@ class Kernel(Protocol):
         """Chains are numbered from 1."""
 
 
+@runtime_checkable
+class Accumulating(Protocol):
+    """A kernel whose chains gather results of their own as they sample."""
+
+    def findings(self, chains: Sequence[Any]) -> Findings: ...
+
+
+@runtime_checkable
+class Threaded(Protocol):
+    """A kernel that can spread one chain over several threads, without changing its draws."""
+
+    def use_threads(self, count: int) -> None: ...
+
+
 class Sampler(ABC):
     """Anything that `sample` can run."""
 
@@ -88,6 +104,21 @@ class Sampler(ABC):
     ) -> list[Mapping[str, Any]]:
         """What each chain's `Kernel.start` gets."""
         return initial_values(inits, generators)
+
+    def _on(self, device: str) -> Sampler:
+        """The model to run on a device."""
+        if device != "cpu":
+            raise GibbousError(
+                f"this model cannot run on the device {device!r}",
+                fix='Only Ising and Potts fields run on "cuda".',
+            )
+        return self
+
+    def _without(self, methods: Sequence[str]) -> Sampler:
+        """The model to run, with some of the planner's methods switched off."""
+        for name in methods:
+            warnings.warn(f"this model has no method called {name!r}", GibbousWarning, stacklevel=3)
+        return self
 
     def _starting_at(self, start: Mapping[str, Any]) -> Sampler:
         """The model to run, for those that learn their shapes from a start."""

@@ -17,7 +17,16 @@ from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, GibbousWarning
 from gibbous.results.fit import Fit
 from gibbous.results.scalars import Traits
-from gibbous.run.kernel import SCANS, Chain, Output, Proposing, Sampler
+from gibbous.run.kernel import (
+    SCANS,
+    Accumulating,
+    Chain,
+    Kernel,
+    Output,
+    Proposing,
+    Sampler,
+    Threaded,
+)
 from gibbous.run.loop import Schedule, run_chains
 from gibbous.run.progress import progress_display
 
@@ -38,7 +47,9 @@ def sample(
     monitor: Iterable[str] | None = None,
     inits: Any = None,
     scan: str = "systematic",
+    without: Iterable[str] = (),
     jobs: int | None = None,
+    device: str = "cpu",
     progress: bool = False,
 ) -> Fit:
     """Run Gibbs chains on a model, and warn if their draws should not be trusted.
@@ -55,7 +66,9 @@ def sample(
             a mapping; or a list with one of those for each chain. The rest are chosen at random.
         scan: "systematic" updates each unknown in turn, "symmetric" then goes back over them, and
             "random" makes as many uniform picks as there are unknowns.
+        without: The names of methods that the planner must not use, such as "interweaving".
         jobs: The most threads to use. By default, one for each available core.
+        device: "cpu", or "cuda" for an Ising or Potts field on a GPU.
         progress: Whether to show progress on standard error.
 
     Raises:
@@ -75,21 +88,23 @@ def sample(
 
     streams = [stream.spawn(2) for stream in np.random.SeedSequence(seed).spawn(chains)]
     starts = model._starts(inits, [np.random.default_rng(stream) for stream, _ in streams])
-    model = model._starting_at(starts[0])
+    model = model._on(device)._starting_at(starts[0])._without(_names(without, "without", "method"))
     names, notes = _monitors(model, monitor, chains * schedule.draws)
     kernel = model._kernel(names, scan)
     record, kept = _allocate(kernel.outputs, chains, schedule.draws), [0] * chains
     started = [kernel.start(n + 1, streams[n][1], starts[n]) for n in range(chains)]
     settings = {"seed": seed, "burn_in": schedule.burn_in, "thin": schedule.thin, "scan": scan}
     jobs = min(cap or _cores(), chains) if model._threadsafe else 1
+    if isinstance(kernel, Threaded):
+        kernel.use_threads((cap or _cores()) // jobs)
     try:
         with _blas_threads(cap), progress_display(chains, schedule, progress) as report:
             run_chains(started, schedule, record, jobs, report, kept)
     except GibbousError as error:
-        error.fit = _fit(_so_far(record, kept), kernel.outputs, started, settings)
+        error.fit = _fit(_so_far(record, kept), kernel, started, settings)
         raise
 
-    fit = _fit(record, kernel.outputs, started, settings)
+    fit = _fit(record, kernel, started, settings)
     for message in (*notes, *fit.warnings):
         warnings.warn(message, GibbousWarning, stacklevel=2)
     return fit
@@ -123,17 +138,17 @@ def _memory() -> int:
     return int(psutil.virtual_memory().total)
 
 
+def _names(given: Any, option: str, kind: str) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise GibbousError(f"{option} must be a list of {kind} names")
+    return list(dict.fromkeys(names))
+
+
 def _monitors(model: Sampler, monitor: Any, draws: int) -> tuple[list[str], list[str]]:
     """The names to keep, and a note if the budget left any out."""
     if monitor is not None:
-        names = (
-            list(monitor)
-            if isinstance(monitor, Iterable) and not isinstance(monitor, str)
-            else [monitor]
-        )
-        if not all(isinstance(name, str) for name in names):
-            raise GibbousError("monitor must be a list of variable names")
-        return list(dict.fromkeys(names)), []
+        return _names(monitor, "monitor", "variable"), []
     sizes = model._usual_monitors()
     affordable, scalars, kept = max(1, USUAL_BYTES // (8 * draws)), 0, set[str]()
     for name in sorted(sizes, key=sizes.__getitem__):
@@ -167,14 +182,14 @@ def _so_far(record: Floats, kept: Sequence[int]) -> Floats:
     return partial
 
 
-def _fit(
-    record: Floats, outputs: Sequence[Output], chains: Sequence[Chain], settings: dict[str, Any]
-) -> Fit:
+def _fit(record: Floats, kernel: Kernel, chains: Sequence[Chain], settings: dict[str, Any]) -> Fit:
+    outputs = kernel.outputs
     draws = _split(record, outputs)
     traits = {output.name: _traits(output, draws[output.name]) for output in outputs}
     rates = [chain.acceptance() for chain in chains[: len(record)] if isinstance(chain, Proposing)]
     acceptance = {name: [each[name] for each in rates] for name in (rates[0] if rates else ())}
-    return Fit(draws, traits, settings, acceptance)
+    findings = kernel.findings(chains) if isinstance(kernel, Accumulating) else None
+    return Fit(draws, traits, settings, acceptance, findings)
 
 
 def _traits(output: Output, draws: Floats) -> Traits:

@@ -1,6 +1,5 @@
 """The ways to update a node. Each says when it applies, writes its code and describes itself."""
 
-from gibbous.updates.axes import AxesSlice
 from gibbous.updates.base import Update
 from gibbous.updates.beta import ConjugateBeta
 from gibbous.updates.censored import Censored
@@ -35,6 +34,5 @@ UPDATES: tuple[type[Update], ...] = (
     ConjugateDirichlet,
     ConjugateWishart,
     Censored,
-    AxesSlice,
     *GENERAL,
 )

@@ -1,0 +1,49 @@
+"""The arguments that name a model and its data."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gibbous as gb
+
+if TYPE_CHECKING:
+    from gibbous.models import DerivedModel
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or JAGS model file.")]
+DataFiles = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Data in R's dump format. Repeatable.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=NUMBER", help="A scalar of the data. Repeatable."),
+]
+ArrayOrder = Annotated[
+    str | None,
+    typer.Option(metavar="ORDER", help="How list(...) data fill an array: row or column."),
+]
+Dialect = Annotated[
+    str, typer.Option(metavar="NAME", help="How to read ambiguous text: jags, winbugs or nimble.")
+]
+Without = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A method to switch off. Repeatable.")
+]
+
+
+def data_of(files: list[Path] | None, settings: list[str] | None) -> list[object]:
+    return [*(files or [])]
+
+
+def load(
+    model: Path,
+    files: list[Path] | None,
+    settings: list[str] | None,
+    array_order: str | None,
+    dialect: str,
+) -> "DerivedModel":
+    return gb.load_model(model, data_of(files, settings), dialect=dialect, array_order=array_order)
+
+
+def names_in(options: list[str] | None) -> list[str]:
+    """From an option that may be repeated, or hold a list with commas."""
+    return [name.strip() for part in options or [] for name in part.split(",") if name.strip()]

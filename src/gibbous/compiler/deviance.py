@@ -1,0 +1,30 @@
+"""The built-in variable ``deviance``: minus twice the log density of all observed nodes."""
+
+from __future__ import annotations
+
+from gibbous import jit
+from gibbous.emit.cursor import visit
+from gibbous.emit.site import Site
+from gibbous.functions.internal import typeable
+from gibbous.graph.dependencies import Graph
+from gibbous.graph.relations import Draw
+from gibbous.graph.steps import schedule
+
+DEVIANCE = "deviance"
+
+
+def is_deviance(graph: Graph, name: str) -> bool:
+    """A variable of the model's own takes precedence."""
+    return name == DEVIANCE and name not in graph.store.variables
+
+
+def emit_deviance(graph: Graph) -> jit.Value:
+    observed = graph.marking(
+        r
+        for r in graph.relations
+        if isinstance(r, Draw) and r.observed and typeable([r.origin.statement.target.name])
+    )
+    total = jit.Cell(0.0)
+    for step in schedule(graph, observed):
+        visit(step, 0, lambda part, at: total.add(Site(part.touch.relation, at).log_density()))
+    return -2 * total.get()

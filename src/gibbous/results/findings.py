@@ -1,0 +1,23 @@
+"""What a fit holds besides its draws."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MARGINALS = "gibbous_marginals"  # a group with the columns variable, state, probability and mcse
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`groups` are saved beside the posterior, under their names."""
+
+    groups: Mapping[str, xr.Dataset] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    def __or__(self, other: Findings) -> Findings:
+        return Findings({**self.groups, **other.groups}, (*self.warnings, *other.warnings))
