@@ -14,14 +14,17 @@ from gibbous.program.printing import phrase
 from gibbous.updates.moves import Move
 
 
-def explain(graph: Graph, moves: Sequence[Move]) -> str:
+def explain(graph: Graph, moves: Sequence[Move], plain: Sequence[Move]) -> str:
     draws = [r for r in graph.relations if isinstance(r, Draw)]
     observed = sum(draw.count for draw in draws if draw.observed)
-    unknown = sum(len(rows) for move in moves for _, rows in move.pieces)
+    unknown = sum(len(rows) for move in plain for _, rows in move.pieces)
     blocks = [f"{_counted(observed, 'observed node')}, {_counted(unknown, 'unknown')} to update."]
     if moves:
         blocks[0] += " A sweep takes them in this order."
     blocks += [_entry(graph, move) for move in moves]
+    if replaced := [move for move in plain if move not in moves]:
+        blocks.append("One at a time, the nodes that are moved together would be updated thus.")
+        blocks += [_entry(graph, move) for move in replaced]
     for draw in draws:
         if len(rows := np.flatnonzero(~graph.active[graph.nodes_of(draw)])):
             law = phrase(draw.origin.statement.value).text

@@ -73,7 +73,7 @@ class CompiledGraph:
         return twin
 
     def explain(self) -> str:
-        return explain(self.graph, self.moves)
+        return explain(self.graph, self.moves, self.assignments)
 
     def sweep(self, scan: str) -> jit.Compiled:
         if (scan, self.methods) not in self._sweeps:

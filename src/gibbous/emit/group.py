@@ -13,12 +13,13 @@ import numpy as np
 
 from gibbous import jit
 from gibbous.arrays import Floats
-from gibbous.emit.chain import SLOTS, VALUES, fail_if
+from gibbous.emit.chain import SLOTS, VALUES, Fault, fail_if
 from gibbous.emit.cursor import Cursor, lookup, visit
 from gibbous.emit.site import Site
 from gibbous.errors import GibbousError
 from gibbous.functions import ops
 from gibbous.graph.blocks import Block
+from gibbous.graph.dependencies import Graph
 from gibbous.graph.footprints import Footprint
 from gibbous.graph.relations import Draw
 from gibbous.graph.steps import Part, Step
@@ -162,46 +163,44 @@ class Member:
 
     def assign_if_finite(self, value: Value | Array) -> None:
         finite, site = Cell(True), self.site()
-        site.each_element(value, lambda _, x: finite.set(finite.get() & ops.is_finite(x)))
+        self.each_own(value, lambda _, x: finite.set(finite.get() & ops.is_finite(x)))
         with jit.when(finite.get()):
             self.assign(value)
-        fail_if(~finite.get(), self._fault, site.cursor.row)
+        fail_if(~finite.get(), update_fault(self.group.footprint.graph, site.draw), site.cursor.row)
 
-    def _fault(self, row: int, _: float, values: Floats, context: str) -> GibbousError:
-        footprint = self.group.footprint
+
+def update_fault(graph: Graph, draw: Draw) -> Fault:
+    def fault(row: int, _: float, values: Floats, context: str) -> GibbousError:
         return GibbousError(
-            f"{footprint.graph.label(footprint.draw, row)} could not be updated{context}: its "
-            "conditional distribution is undefined, or overflows",
-            footprint.draw.origin.statement.span,
+            f"{graph.label(draw, row)} could not be updated{context}: its conditional "
+            "distribution is undefined, or overflows",
+            draw.origin.statement.span,
             "The posterior may be improper. Try firmer priors, or data on a smaller scale.",
         )
 
+    return fault
+
 
 class BlockMember(Member):
-    """Several scalar nodes, as one vector."""
+    """Several nodes, as one vector. Their own densities are counted along with the children's."""
 
-    @property
-    def _block(self) -> Block:
-        assert isinstance(self.group.footprint, Block)
-        return self.group.footprint
+    def _address(self, element: Operand) -> Operand:
+        block = self.group.footprint
+        assert isinstance(block, Block)
+        first = self.number * self.group.size if self.group.count > 1 else 0
+        return lookup(block.addresses.ravel())(first + element)
 
     def current(self) -> Array:
-        address = lookup(self._block.addresses)
-        return Array(self._block.shape, self._block.shape, lambda k: VALUES[address(k)])
+        shape = self.group.footprint.shape
+        return Array(shape, shape, lambda k: VALUES[self._address(k)])
 
     def each_own(self, value: Value | Array, action: Callable[[Operand, Value], None]) -> None:
         assert isinstance(value, Array)
         with jit.loop(0, self.group.size) as k:
-            action(lookup(self._block.addresses)(k), value[k])
+            action(self._address(k), value[k])
 
     def log_prior(self, point: Value | Array) -> Value:
-        assert isinstance(point, Array)
-        total, start = Cell(0.0, point.lanes), 0
-        for draw, rows in self._block.pieces:
-            with jit.loop(0, len(rows)) as k:
-                total.add(_PriorSite(draw, Cursor(rows, k), point[start + k]).log_density())
-            start += len(rows)
-        return total.get()
+        return jit.stage(0.0)
 
 
 class _PriorSite(Site):

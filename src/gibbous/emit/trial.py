@@ -10,12 +10,16 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from gibbous import jit
 from gibbous.emit.chain import SLOTS, VALUES
 from gibbous.emit.cursor import Cursor, visit
 from gibbous.emit.group import Member
 from gibbous.emit.site import Site
+from gibbous.emit.transport import transported
 from gibbous.graph import forms
+from gibbous.graph.blocks import Block
 from gibbous.graph.steps import Part, Touch
 from gibbous.graph.terms import Read, Term
 from gibbous.jit import Cell, Operand, Value
@@ -34,6 +38,7 @@ class Trial:
         self.own_address = member.site().address(self.footprint.draw.target)
         self.directions = member.group.size * slopes
         self.stride = 1 + self.directions
+        self._penalty = Cell(0.0, self.lanes)
         if member.group.slotted:
             self.memory = member.group.trial_memory(self.stride, self.lanes)
             with jit.loop(0, self.stride) as k:
@@ -54,8 +59,13 @@ class Trial:
     def _enter_stored(self, part: Part, cursor: Cursor) -> None:
         site = TrialSite(self, part.touch, cursor)
         term = site.relation.arguments[0]
+        if part.touch.carried:
+            value, valid = transported(Site(site.relation, cursor), site)
+            self._penalty.add(jit.where(valid, 0.0, -math.inf))
+        else:
+            value = site.computed()
         site.each_element(
-            site.computed(), lambda a, value: self._enter(a, value, lambda d: site.slope(term, d))
+            value, lambda a, value: self._enter(a, value, lambda d: site.slope(term, d))
         )
 
     def each_child(self, action: Callable[[TrialSite], None]) -> None:
@@ -63,6 +73,7 @@ class Trial:
             site = TrialSite(self, part.touch, cursor, gate)
             # A list that is shared can hold the member itself.
             listed_too = part.touch.relation is self.footprint.draw and part.members is None
+            listed_too &= not isinstance(self.footprint, Block)
             own = jit.stage(site.address(site.relation.target)) == self.own_address
             with jit.when(~own if listed_too else True):
                 action(site)
@@ -78,7 +89,14 @@ class Trial:
 
     def log_likelihood(self) -> Value:
         """Of the children, up to a constant."""
-        total = Cell(0.0, self.lanes)
+        total = Cell(self._penalty.get())
+
+        def add_own(part: Part, cursor: Cursor) -> None:
+            total.add(TrialSite(self, part.touch, cursor).log_density())
+
+        if isinstance(self.footprint, Block):
+            for step in self.footprint.own_steps:
+                visit(step, self.member.number, add_own)
         self.each_child(lambda child: total.add(child.log_density()))
         return total.get()
 
@@ -129,6 +147,11 @@ class TrialSite(Site):
                 return trial.point
             if not trial.member.group.slotted:
                 return jit.where(self.is_own(address), trial.point, VALUES[address])
+        elif isinstance(block := trial.footprint, Block) and read.plain and not read.base.ndim:
+            # Unlike a slot, the point cannot be overwritten, so its reading can leave the loop.
+            places = np.flatnonzero(block.addresses == read.base)
+            if len(places) and len(block.rows) == 1:
+                return trial.point[int(places[0])]
         slot = SLOTS[address]
         if slot.lanes == 1:
             tried = trial.memory[slot * trial.stride]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,11 +34,11 @@ class Neighbourhood:
 
     @property
     def children(self) -> list[Touch]:
-        return [touch for touch in self.touches if isinstance(touch.relation, Draw)]
+        return [touch for touch in self.touches if not touch.stored]
 
     @property
     def stored(self) -> list[Touch]:
-        return [touch for touch in self.touches if not isinstance(touch.relation, Draw)]
+        return [touch for touch in self.touches if touch.stored]
 
     def is_direct(self, read: Read) -> bool:
         """Whether a change can reach the read only by its reading the member itself."""
@@ -82,19 +82,20 @@ class Footprint(Neighbourhood):
 
 
 @dataclass(frozen=True, eq=False)
-class _Found:
+class Found:
     """The rows of one relation that members reach, and by which reads."""
 
     relation: Relation
     members: Ints | None
     rows: Ints
-    masks: NDArray[np.int64]
+    masks: Ints
+    carried: bool = False
 
-    def where(self, keep: NDArray[np.bool_]) -> _Found:
+    def where(self, keep: NDArray[np.bool_]) -> Found:
         if keep.all():
             return self
         members = None if self.members is None else self.members[keep]
-        return _Found(self.relation, members, self.rows[keep], self.masks[keep])
+        return replace(self, members=members, rows=self.rows[keep], masks=self.masks[keep])
 
     def patterns(self) -> list[int]:
         alike = (self.masks == self.masks[0]).all()
@@ -102,17 +103,16 @@ class _Found:
 
     def part(self, exact: bool) -> Part:
         always = int(np.bitwise_and.reduce(self.masks)) if exact else 0
-        touch = Touch(self.relation, always, int(np.bitwise_or.reduce(self.masks)))
+        sometimes = int(np.bitwise_or.reduce(self.masks))
+        touch = Touch(self.relation, always, sometimes, carried=self.carried)
         return Part(touch, self.rows, self.members)
 
 
-def found_by_relation(
-    graph: Graph, nodes: Ints, masks: NDArray[np.int64], members: Ints | None
-) -> list[_Found]:
+def found_by_relation(graph: Graph, nodes: Ints, masks: Ints, members: Ints | None) -> list[Found]:
     """The results of a search, without the hubs."""
     numbers, results = np.searchsorted(graph.first_node, nodes, side="right") - 1, []
     for number in np.flatnonzero(np.bincount(numbers)[: len(graph.relations)]):
-        found = _Found(graph.relations[number], members, nodes, masks).where(numbers == number)
+        found = Found(graph.relations[number], members, nodes, masks).where(numbers == number)
         results.append(replace(found, rows=found.rows - int(graph.first_node[number])))
     return results
 
@@ -122,40 +122,34 @@ class Reach:
 
     Members whose footprints mostly coincide, like the means of a mixture, share their union. It
     does no harm to visit a node that a member does not affect, and the lists stay linear in size.
+    A change also passes through the stochastic relations that are `carried`.
     """
 
-    def __init__(self, graph: Graph, draw: Draw, actions: NDArray[np.int8]) -> None:
+    def __init__(
+        self, graph: Graph, draw: Draw, actions: NDArray[np.int8], carried: Collection[Draw] = ()
+    ) -> None:
+        if carried:
+            actions = np.where(graph.marking(carried) & graph.active, np.int8(PASS), actions)
         self.graph, self.draw = graph, draw
         self.rows = np.flatnonzero(graph.active[graph.nodes_of(draw)])
         seeds = graph.nodes_of(draw).start + self.rows
-        nodes, masks, ends = graph.edges.search(seeds, actions, together=True, budget=0)
+        nodes, masks, ends = graph.edges.search(seeds[None], actions, budget=0)
         members = None
         if len(seeds) > 1 and (apart := self._search_apart(seeds, actions, len(nodes))):
             nodes, masks, ends = apart
             members = np.repeat(np.arange(len(seeds), dtype=np.int32), np.diff(ends, prepend=0))
         self.exact = members is not None or len(seeds) == 1
-        self.found = found_by_relation(graph, nodes, masks, members)
-
-    def children_key(self, row: int) -> Hashable:
-        """Equal for members, of any relations, that have the same children; seldom otherwise.
-
-        Members that their children pick among, like the means of a mixture, each have their own.
-        """
-        if any(read.picks for f in self.found for read in f.part(False).touch.reads):
-            return self.draw, row
-        member, key = np.searchsorted(self.rows, row), []
-        for found in self.found:
-            rows = found.rows if found.members is None else found.rows[found.members == member]
-            if len(rows) and isinstance(found.relation, Draw):
-                key.append((found.relation, len(rows), int(rows.sum()), int(rows.min())))
-        return tuple(key)
+        self.found = [
+            replace(found, carried=found.relation in carried)
+            for found in found_by_relation(graph, nodes, masks, members)
+        ]
 
     def _search_apart(
         self, seeds: Ints, actions: NDArray[np.int8], union: int
     ) -> tuple[Ints, NDArray[np.int64], Ints] | None:
         budget = max(SMALL, 2 * union)
         while True:
-            nodes, masks, ends = self.graph.edges.search(seeds, actions, False, budget)
+            nodes, masks, ends = self.graph.edges.search(seeds[:, None], actions, budget)
             if len(ends) == len(seeds):
                 return nodes, masks, ends
             if len(nodes) / len(ends) * OVERLAP >= union or budget >= limits.DEPENDENCIES:
@@ -174,7 +168,7 @@ class Reach:
             own = [touch for touch, has in zip(touches, present[:, example], strict=True) if has]
             yield Neighbourhood(self.graph, self.draw, self.rows[kind == number], own)
 
-    def _sort_members(self, patterns: Sequence[_Found]) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+    def _sort_members(self, patterns: Sequence[Found]) -> tuple[Ints, Ints, NDArray[np.bool_]]:
         """A member of each kind, each member's kind, and which members have each pattern."""
         present = np.zeros((len(patterns), len(self.rows)), bool)
         for has, found in zip(present, patterns, strict=True):
@@ -193,17 +187,17 @@ class Reach:
             kept += [found] * bool(len(found.rows))
         touches = [found.part(self.exact).touch for found in kept]
         near = Neighbourhood(self.graph, self.draw, rows, touches)
-        stored = [f.part(self.exact) for f in kept if not isinstance(f.relation, Draw)]
+        stored = [f.part(self.exact) for f, t in zip(kept, touches, strict=True) if t.stored]
         children = [
             step
-            for f in kept
-            if isinstance(f.relation, Draw)
-            for step in self._child_steps(f, near)
+            for found, touch in zip(kept, touches, strict=True)
+            if not touch.stored
+            for step in self._child_steps(found, near)
         ]
         stored_steps = in_order(self.graph, stored, len(rows))
         return Footprint(self.graph, self.draw, rows, touches, stored_steps, children)
 
-    def _child_steps(self, found: _Found, near: Neighbourhood) -> list[Step]:
+    def _child_steps(self, found: Found, near: Neighbourhood) -> list[Step]:
         merged = found.part(self.exact)
         if len(near.rows) > 1 and (gate := _gate(merged.touch, near)):
             return [Step([Part(merged.touch, np.unique(found.rows))], gate=gate)]

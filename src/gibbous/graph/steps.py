@@ -11,7 +11,7 @@ import numpy as np
 from gibbous.arrays import Bools, Ints, offsets
 from gibbous.graph.dependencies import LAST_BIT, Graph
 from gibbous.graph.ordering import components
-from gibbous.graph.relations import Relation
+from gibbous.graph.relations import Draw, Relation
 from gibbous.graph.terms import Read, Term
 
 
@@ -19,12 +19,24 @@ from gibbous.graph.terms import Read, Term
 class Touch:
     """Which reads of a relation see a change to the node being updated, as masks over its reads.
 
-    `always` holds for every row concerned, and `sometimes` for at least one.
+    `always` holds for every row concerned, and `sometimes` for at least one. If `own`, the
+    rows' own values change too. If `carried`, they are stochastic nodes that keep their
+    standardised residuals, and so follow their parents as computed nodes do.
     """
 
     relation: Relation
     always: int = 0
     sometimes: int = 0
+    own: bool = False
+    carried: bool = False
+
+    @property
+    def stored(self) -> bool:
+        """Whether the change passes on through these rows."""
+        return self.carried or not isinstance(self.relation, Draw)
+
+    def _is_own(self, read: Read) -> bool:
+        return self.own and isinstance(self.relation, Draw) and read is self.relation.value
 
     @cached_property
     def _bits(self) -> dict[Read, int]:
@@ -39,11 +51,15 @@ class Touch:
         return [read for read in self.relation.reads if self.reaches(read)]
 
     def reaches(self, read: Read) -> bool:
-        return read in self._bits and bool(self.sometimes >> self._bits[read] & 1)
+        if read not in self._bits:
+            return self._is_own(read)
+        return bool(self.sometimes >> self._bits[read] & 1)
 
     def surely_reaches(self, read: Read) -> bool:
         bit = self._bits.get(read, LAST_BIT)
-        return read.plain and bit < LAST_BIT and bool(self.always >> bit & 1)
+        return self._is_own(read) or (
+            read.plain and bit < LAST_BIT and bool(self.always >> bit & 1)
+        )
 
     def moves(self, term: Term) -> bool:
         if term not in self._moving:
@@ -84,6 +100,12 @@ class Step:
     def most_turns(self) -> int:
         return self.turns if self.starts is None else int(np.diff(self.starts).max())
 
+    def reversed(self) -> Step:
+        """For a step that every member shares."""
+        if self.choices is None or self.places is None:
+            return Step([Part(self.parts[0].touch, self.parts[0].rows[::-1].copy())])
+        return Step(self.parts, None, self.choices[::-1].copy(), self.places[::-1].copy())
+
 
 def step_of_part(part: Part, members: int) -> Step:
     if part.members is None:
@@ -100,11 +122,12 @@ def in_order(graph: Graph, parts: Sequence[Part], members: int = 1) -> list[Step
         if len(relations) == 1 and relations[0] not in parents[relations[0]]:
             steps.append(step_of_part(by_relation[relations[0]], members))
         else:
-            steps.append(_interleaved(graph, [by_relation[r] for r in relations], members))
+            steps.append(interleaved(graph, [by_relation[r] for r in relations], members))
     return steps
 
 
-def _interleaved(graph: Graph, parts: Sequence[Part], members: int) -> Step:
+def interleaved(graph: Graph, parts: Sequence[Part], members: int) -> Step:
+    """One step that visits the rows of all the parts, parents first."""
     rank = np.concatenate([graph.rank[graph.nodes_of(p.touch.relation)][p.rows] for p in parts])
     owned = [part.members for part in parts if part.members is not None]
     owner = np.concatenate(owned) if owned else np.zeros(len(rank), np.int32)

@@ -63,19 +63,19 @@ class Edges:
         return state.astype(bool)
 
     def search(
-        self, seeds: Ints, actions: NDArray[np.int8], together: bool, budget: int
+        self, seeds: Ints, actions: NDArray[np.int8], budget: int
     ) -> tuple[Ints, NDArray[np.int64], Ints]:
-        """What lies below each seed, or below all of them together, until the budget is spent.
+        """What lies below each row of seeds, until the budget is spent.
 
-        Gives the nodes found, seed after seed; for each a mask of the reads by which it was
-        reached; and where the nodes of each seed end, for the seeds that were finished.
+        Gives the nodes found, row after row; for each a mask of the reads by which it was
+        reached; and where the nodes of each row end, for the rows that were finished.
         """
-        sets, each = (1, len(seeds)) if together else (len(seeds), 1)
+        sets, each = seeds.shape
         found = np.empty(budget + self.nodes, np.int32)
         masks, ends = np.empty(len(found), np.int64), np.full(sets, -1, np.int64)
         self._run(
             *("search", sets, each, budget),
-            seeds=seeds.astype(np.int32),
+            seeds=np.ascontiguousarray(seeds, np.int32),
             flags=actions,
             state=np.zeros(self.nodes, np.int32),
             order=found,

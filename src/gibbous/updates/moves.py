@@ -8,16 +8,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from gibbous.arrays import Ints
 from gibbous.emit.group import Group
 from gibbous.emit.rounding import note_rounding
+from gibbous.graph.blocks import Piece
 from gibbous.graph.footprints import Footprint
-from gibbous.graph.relations import Draw
 from gibbous.jit import Value
 from gibbous.updates.base import Update
 from gibbous.updates.conjugate import Conjugate
 
-Piece: TypeAlias = tuple[Draw, Ints]  # some rows of a latent relation
 Turns: TypeAlias = Callable[[], AbstractContextManager[Value]]  # opens the loop over members
 
 

@@ -1,0 +1,1 @@
+"""Joint draws of all the nodes that enter linear predictors."""

@@ -1,0 +1,221 @@
+"""Discrete latent nodes, summed out while their parameters move and then drawn together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gibbous import jit
+from gibbous.distributions.categorical import Categorical, choose, weight_total
+from gibbous.emit.chain import VALUES, fail_if
+from gibbous.emit.cursor import Cursor, visit
+from gibbous.emit.group import update_fault
+from gibbous.emit.site import Site
+from gibbous.emit.trial import Trial, TrialSite
+from gibbous.functions import ops
+from gibbous.graph.blocks import Block, Piece
+from gibbous.graph.forests import Factor, Forest
+from gibbous.graph.steps import Part, Step, Touch, interleaved
+from gibbous.graph.terms import Read, Term, walk
+from gibbous.jit import FLOAT, Cell, Operand, Value
+from gibbous.jit.linalg import Buffer
+from gibbous.methods.base import Layout
+from gibbous.updates.moves import Move, Turns
+
+UNROLLED = 4  # with so few states, each gets code of its own, in which its value is a constant
+LEAST_LOG_WEIGHT = -690.0  # a possible state never underflows to an impossible one
+
+SiteAt = Callable[[Factor, Cursor], Site]
+
+
+@dataclass(frozen=True, eq=False)
+class DiscreteStates(Move):
+    """Each node z has a likelihood b_z(k), of all below it. From the leaves up, z multiplies its
+    parent's b(j) by sum over k of P(z = k | j) b_z(k); at a root that sum is the marginal
+    likelihood. From the roots down, z is then drawn in proportion to P(z = k | parent) b_z(k).
+
+    On a chain this is forward filtering and backward sampling, with time reversed. As a move of
+    its own it draws the nodes given their parameters.
+    """
+
+    forest: Forest
+
+    @property
+    def title(self) -> str:
+        return "joint draw of linked states"
+
+    @property
+    def pieces(self) -> Sequence[Piece]:
+        return self.forest.pieces
+
+    def describe(self) -> list[str]:
+        return ["filtered along their links, and then all drawn exactly"]
+
+    def code(self, lanes: int) -> _Filter:
+        return _Filter(self.forest, lanes)
+
+    def emit(self, turns: Turns, tuning_start: int) -> None:
+        code = self.code(1)
+        with turns():
+            code.filter(lambda factor, cursor: Site(factor.draw, cursor))
+            code.redraw(jit.stage(0), Layout())
+
+
+class _Given(Site):
+    """A row, with some of its reads at given values. The rest is left to another site."""
+
+    def __init__(self, base: Site, given: Mapping[Read, Operand]) -> None:
+        super().__init__(base.relation, base.cursor)
+        self._base, self._given, self.lanes = base, given, base.lanes
+        self._results.update({read: jit.stage(value, FLOAT) for read, value in given.items()})
+
+    def _varies(self, term: Term) -> bool:
+        return any(part in self._given for part in walk([term]))
+
+    def moves(self, term: Term) -> bool:
+        return self._varies(term) or self._base.moves(term)
+
+    def load(self, read: Read, address: Operand) -> Value:
+        return self._base.load(read, address)
+
+    def _evaluate(self, term: Term) -> Any:
+        return super()._evaluate(term) if self._varies(term) else self._base[term]
+
+
+class _Filter:
+    def __init__(self, forest: Forest, lanes: int) -> None:
+        self.forest, self.lanes, self.count = forest, lanes, len(forest.states)
+        # It holds log b until a node is reached, and then b over its largest entry.
+        self._table = jit.shared_scratch(forest.size * self.count, lanes=lanes)
+        parts = [Part(Touch(factor.draw), factor.rows) for factor in forest.branches]
+        self._downward = interleaved(forest.graph, parts, 1) if parts else None
+
+    def _each_state(self, action: Callable[[Operand], None]) -> None:
+        if self.count <= UNROLLED:
+            for k in range(self.count):
+                action(k)
+            return
+        with jit.loop(0, self.count) as state:
+            action(state)
+
+    def _by_state(self, value: Callable[[Operand], Operand], lanes: int) -> Buffer:
+        result = Buffer((self.count,), (self.count,), lanes)
+        self._each_state(lambda k: result.__setitem__(k, value(k)))
+        return result
+
+    def _given(self, site: Site, reads: Sequence[Term], state: Operand) -> Site:
+        value = self.forest.states.start + state
+        return _Given(site, {read: value for read in reads if isinstance(read, Read)})
+
+    def _add(self, factor: Factor, site: Site, log_weight: Callable[[Site], Value]) -> None:
+        """To log b of the node above, at each of its states."""
+        logs = self._by_state(lambda k: log_weight(self._given(site, factor.reads, k)), self.lanes)
+        start = site.cursor[factor.above] * self.count
+
+        def add(k: Operand) -> None:
+            self._table[start + k] += jit.where(logs[k] < math.inf, logs[k], -math.inf)
+
+        self._each_state(add)
+
+    def _prior(self, site: Site) -> Buffer:
+        """P(z = k | its parents), or zeros if those are invalid."""
+        draw = site.draw
+        if isinstance(draw.law, Categorical):
+            weights = site[draw.arguments[0]]
+            total = weight_total(weights)
+            scale, last = (
+                jit.where((total > 0) & (total < math.inf), 1 / total, 0.0),
+                weights.length,
+            )
+            return self._by_state(
+                lambda k: jit.where(
+                    (jit.stage(k) < last) & (scale > 0),
+                    weights[jit.at_most(jit.stage(k), last - 1)] * scale,
+                    0.0,
+                ),
+                site.lanes,
+            )
+        if draw.law.name == "dbern" and not draw.truncation:
+            p, valid = site[draw.arguments[0]], site.valid()
+            return self._by_state(lambda k: jit.where(valid, p if k else 1 - p, 0.0), site.lanes)
+
+        def probability(k: Operand) -> Value:
+            log = _Whole(self._given(site, [draw.value], k)).log_density()
+            return jit.where(log < math.inf, ops.exp(log), 0.0)
+
+        return self._by_state(probability, site.lanes)
+
+    def _close(self, factor: Factor, cursor: Cursor) -> Callable[[Site], Value]:
+        """Turn a node's log b into b, and give its message as a function of its parents."""
+        start, top = cursor[factor.own] * self.count, Cell(-math.inf, self.lanes)
+        self._each_state(lambda k: top.set(jit.at_least(top.get(), self._table[start + k])))
+
+        def scaled(k: Operand) -> Value:
+            log = self._table[start + k]
+            weight = ops.exp(jit.at_least(log - top.get(), LEAST_LOG_WEIGHT))
+            return jit.where(log > -math.inf, weight, 0.0)
+
+        weights = self._by_state(scaled, self.lanes)
+        self._each_state(lambda k: self._table.__setitem__(start + k, weights[k]))
+
+        def message(site: Site) -> Value:
+            prior = self._prior(site)
+            total = jit.total(self.count, lambda k: prior[k] * weights[k])
+            return top.get() + ops.log(total)  # type: ignore[no-any-return]
+
+        return message
+
+    def _visit(self, factors: Sequence[Factor], action: Callable[[Factor, Cursor], None]) -> None:
+        for factor in factors:
+            with jit.loop(0, len(factor.rows)) as k:
+                action(factor, Cursor(factor.rows, k))
+
+    def _visit_branches(self, step: Step | None, action: Callable[[Factor, Cursor], None]) -> None:
+        if step:
+            factor_of = dict(zip(step.parts, self.forest.branches, strict=True))
+            visit(step, 0, lambda part, cursor: action(factor_of[part], cursor))
+
+    def filter(self, site_at: SiteAt) -> Value:
+        forest, total = self.forest, Cell(0.0, self.lanes)
+        with jit.loop(0, forest.size * self.count) as k:
+            self._table[k] = 0.0
+        self._visit(forest.leaves, lambda f, at: self._add(f, site_at(f, at), Site.log_density))
+        self._visit_branches(
+            self._downward and self._downward.reversed(),
+            lambda f, at: self._add(f, site_at(f, at), self._close(f, at)),
+        )
+        self._visit(forest.roots, lambda f, at: total.add(self._close(f, at)(site_at(f, at))))
+        return total.get()
+
+    def log_likelihood(self, trial: Trial) -> Value:
+        block = trial.footprint
+        assert isinstance(block, Block)
+        return self.filter(lambda f, at: TrialSite(trial, block.touch_of(f.draw, f.rows), at))
+
+    def redraw(self, lane: Value, layout: Layout) -> None:
+        table = self._table.with_lanes(1)
+
+        def draw(factor: Factor, cursor: Cursor) -> None:
+            site, start = Site(factor.draw, cursor), cursor[factor.own] * self.count
+            prior = self._prior(site)
+            weights = self._by_state(lambda k: prior[k] * table[(start + k) * self.lanes + lane], 1)
+            total = jit.total(self.count, weights.__getitem__)
+            state = self.forest.states.start + choose(weights, total)
+            with jit.when(total > 0):
+                VALUES[site.address(factor.draw.target)] = state
+            fail_if(~(total > 0), update_fault(self.forest.graph, factor.draw), cursor.row)
+
+        self._visit(self.forest.roots, draw)
+        self._visit_branches(self._downward, draw)
+
+
+class _Whole(_Given):
+    """A site whose density keeps the terms that do not move."""
+
+    def __init__(self, base: Site) -> None:
+        super().__init__(base, {})
+
+    def moves(self, term: Term) -> bool:
+        return True
