@@ -14,6 +14,7 @@ from gibbous.errors import GibbousWarning, did_you_mean
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.footprints import Reach, search_actions
 from gibbous.methods.censoring import censored_values
+from gibbous.methods.collapsed import collapsed_draws
 from gibbous.methods.gaussian.finding import joint_draws
 from gibbous.methods.gaussian.joint import JointGaussian
 from gibbous.methods.grouping import LARGEST_BLOCK, Grouping, summable
@@ -22,11 +23,12 @@ from gibbous.methods.rebalancing import rebalancings
 from gibbous.methods.summing import DiscreteStates
 from gibbous.updates.moves import Choice, Move
 
-JOINT, TUNED, SUMMING, INTERWEAVING = METHODS = (
+JOINT, TUNED, SUMMING, INTERWEAVING, COLLAPSED = METHODS = (
     "joint-gaussian",
     "tuned-block",
     "summing-out",
     "interweaving",
+    "collapsed-dirichlet",
 )
 
 
@@ -40,9 +42,12 @@ def warn_of_unknown(names: Collection[str]) -> None:
 
 def improve(graph: Graph, plain: Sequence[Move], methods: Collection[str]) -> list[Move]:
     """The moves of a sweep, given those that would update one node at a time."""
-    choices = [move for move in plain if isinstance(move, Choice)]
+    choices = [move for move in plain if isinstance(move, Choice) and move.footprint.children]
+    collapsed = list(collapsed_draws(choices, LARGEST_BLOCK)) if COLLAPSED in methods else []
+    counted = {choice for move in collapsed for choice in (move.categories, *move.weights)}
+    choices = [choice for choice in choices if choice not in counted]
     joints = dict(joint_draws(choices)) if JOINT in methods else {}
-    taken = {choice for covered in joints.values() for choice in covered}
+    taken = counted | {choice for covered in joints.values() for choice in covered}
     forest, states = (SUMMING in methods and summable(choices)) or (None, [])
     censored = list(filter(None, map(censored_values, choices))) if SUMMING in methods else []
     grouping = Grouping(
@@ -56,7 +61,7 @@ def improve(graph: Graph, plain: Sequence[Move], methods: Collection[str]) -> li
         forest,
         censored,
     )
-    moves: list[Move] = [*joints, *(grouping.blocks() if TUNED in methods else ())]
+    moves: list[Move] = [*collapsed, *joints, *(grouping.blocks() if TUNED in methods else ())]
     taken |= {values.choice for values in censored if values in grouping.summed}
     if any(isinstance(summed, DiscreteStates) for summed in grouping.summed):
         taken.update(states)
@@ -69,7 +74,9 @@ def improve(graph: Graph, plain: Sequence[Move], methods: Collection[str]) -> li
                 _without(move, grouping.replaced[move]) if move in grouping.replaced else [move]
             )
     if INTERWEAVING in methods:
-        moves += filter(None, (non_centred(c) for c in choices if not _with_effects(c, joints)))
+        latent = {choice.footprint.draw for choice in choices}
+        apart = [choice for choice in choices if not _with_effects(choice, joints)]
+        moves += filter(None, (non_centred(choice, latent) for choice in apart))
         for parameter, effects in permutations(choices, 2):
             together = any(parameter in group and effects in group for group in joints.values())
             moves += rebalancings(parameter, effects, shifts=not together)

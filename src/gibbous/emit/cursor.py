@@ -16,7 +16,7 @@ from gibbous.jit import Operand, Value
 
 def lookup(column: Column) -> Callable[[Operand], Operand]:
     """The cheapest code for an entry: a constant, a line, or a read from a table."""
-    column = compact(column)
+    column = compact(column) if column.size else np.zeros((), column.dtype)
     if not column.ndim:
         constant: float = column.item()
         return lambda _: constant

@@ -39,7 +39,7 @@ def summable(choices: Sequence[Choice]) -> tuple[Forest, list[Choice]] | None:
             len(states_of(choice.footprint.draw)) if _is_enumerated(choice) else 0,
             choice.footprint,
         )
-        if not 2 <= states <= MOST_STATES or not near.children or near.stored:
+        if not 2 <= states <= MOST_STATES or near.stored:
             continue
         group = [*(found[1] if found else ()), choice]
         forest = forest_of(near.graph, merged(piece for c in group for piece in c.pieces))
@@ -89,7 +89,7 @@ class Grouping:
         """How many free numbers it has; none if it cannot be in a block."""
         near = choice.footprint
         scale = scale_of(self.graph, near.draw)
-        if not scale or not near.children or not indices_are_safe(near.touches):
+        if not scale or not indices_are_safe(near.touches):
             return 0
         nodes = self.graph.nodes_of(near.draw).start + near.rows
         if any(marks[nodes].any() for _, marks in self._sums()):

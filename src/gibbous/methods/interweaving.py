@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from gibbous import jit
@@ -85,16 +85,12 @@ class NonCentred(Move):
         return ops.log(jit.at_least(x, TINY)) if scale else x
 
 
-def non_centred(choice: Choice) -> NonCentred | None:
+def non_centred(choice: Choice, latent: Set[Draw]) -> NonCentred | None:
     """For continuous nodes that are the parameters of enough random effects."""
     near, draw = choice.footprint, choice.footprint.draw
-    effects = [touch.relation for touch in near.children if touch.relation is not draw]
-    carried = {
-        effect
-        for effect in effects
-        if isinstance(effect, Draw)
-        and all(can_be_carried(touch) for touch in near.children if touch.relation is effect)
-    }
+    reached = {touch.relation for touch in near.children}
+    unsuited = {touch.relation for touch in near.children if not can_be_carried(touch)}
+    carried = [effect for effect in latent if effect in reached - unsuited and effect is not draw]
     if draw.law.discrete or sum(effect.count for effect in carried) < FEWEST_EFFECTS * choice.count:
         return None
     footprint = Reach(near.graph, draw, search_actions(near.graph), carried).footprint(near.rows)

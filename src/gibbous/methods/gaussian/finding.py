@@ -56,7 +56,7 @@ def _suits(choice: Choice) -> bool:
     unbounded = draw.facts.low < 0 < draw.facts.high and (fixed or not draw.truncation)
     normal = name in ("dnorm", "dmnorm", "dt", "dflat")
     other = name in ("dlogis", "ddexp", "dunif") and fixed
-    return (normal or other) and unbounded and bool(choice.footprint.children)
+    return (normal or other) and unbounded
 
 
 def _relations(choice: Choice) -> set[Relation]:
