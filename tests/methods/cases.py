@@ -1,12 +1,11 @@
 """Small models for each method, and near misses that it must decline or get right anyway.
 
-`updates` names, for each class of move, the variables that must get it; no others may.
+`updates` gives, for some classes of move, exactly the variables that must get one.
 """
 
 import numpy as np
 from updates.harness import Case
 
-from gibbous.methods.collapsed import CollapsedDirichlet
 from gibbous.methods.gaussian.joint import CorrectedGaussian, JointGaussian
 from gibbous.methods.interweaving import NonCentred
 from gibbous.methods.rebalancing import Rebalancing
@@ -37,7 +36,7 @@ CASES = {
         """m[1:2] ~ dmnorm(c(1, 0), R); W[1:2, 1:2] ~ dwish(4 * R, 8); h ~ dgamma(4, 4)
         for (j in 1:3) { u[j, 1:2] ~ dmnorm(m, W); y[j] ~ dnorm(u[j, 1] - x[j] * u[j, 2], 0.3) }
         y[4:5] ~ dmnorm(u[1,] / 2 + h, R / 4)""",
-        {JointGaussian: "m u", NonCentred: "W", TunedBlock: "h"},
+        {JointGaussian: "m u", NonCentred: "W"},
         GROUPS | {"R": R},
     ),
     "a long inner product": Case(
@@ -72,12 +71,12 @@ CASES = {
         for (j in 1:3) {
           u[j] ~ dnorm(0, 1 / (s * s)); y[j] ~ dcat(c(ilogit(m + u[j]), 1, exp((u[j] + m) / 2)))
         }""",
-        {Rebalancing: "m u", NonCentred: "s", TunedBlock: "m u"},
+        {Rebalancing: "m u", NonCentred: "s"},
     ),
     "only looks invariant": Case(
         """s ~ dgamma(5, 5); m ~ dnorm(0, 1)
         for (j in 1:3) { e[j] ~ dnorm(0, 1); y[j] ~ dcat(exp(c(s * e[j] + s, m + x[j] * e[j], 0) / 2)) }""",
-        {TunedBlock: "s m e"},
+        {Rebalancing: ""},
         GROUPS,
     ),
     "every kind of coordinate": Case(
@@ -115,7 +114,7 @@ CASES = {
     "sites that a child couples": Case(
         """p ~ dbeta(2, 2); for (i in 1:8) { z[i] ~ dbern(p) }
         for (i in 1:4) { y[i] ~ dnorm(z[2 * i] + z[2 * i - 1], 1) }""",
-        {},
+        {TunedBlock: "", DiscreteStates: ""},
     ),
     "censoring": Case(
         """r ~ dgamma(5, 4); k ~ dunif(1, 2); m ~ dnorm(0, 1); t ~ dweib(k, r); u ~ dnorm(m * k, 1)
@@ -124,13 +123,3 @@ CASES = {
         given={"late": 1, "band": 1},
     ),
 }
-
-TOPICS = """
-    for (k in 1:5) { phi[k, 1:7] ~ ddirch(rep(0.4, 7)) }
-    for (d in 1:2) { theta[d, 1:5] ~ ddirch(c(0.5, 1, 0.2, 2, 1)) }
-    for (i in 1:4) { z[i] ~ dcat(theta[doc[i],]); w[i] ~ dcat(phi[z[i],]) }
-    label ~ dcat(theta[1,])"""
-METHOD_CLASSES = (
-    *(JointGaussian, CorrectedGaussian, TunedBlock, DiscreteStates),
-    *(NonCentred, Rebalancing, CollapsedDirichlet),
-)

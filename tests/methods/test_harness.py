@@ -1,0 +1,72 @@
+"""Every method passes the shared checks, and those catch it when it is made wrong."""
+
+import pytest
+from methods.cases import CASES
+from updates import harness
+from updates.cases import CASES as PLAIN_CASES
+
+from gibbous.compiler.methods import METHODS
+from gibbous.methods import coordinates
+from gibbous.methods.gaussian import curved, joint
+from gibbous.methods.tuned import TunedBlock
+from gibbous.run.kernel import SCANS
+from gibbous.updates.moves import Choice
+from gibbous.updates.slice import RealSlice
+
+each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+
+
+def geweke(case, scan="systematic"):
+    harness.check_geweke(case, scan, draws=10_000, methods=METHODS)
+
+
+@each_case
+def test_the_expected_variables_get_each_method(case):
+    model = harness.model_of(case.text, case.data | case.given, case.simulated, methods=METHODS)
+    for kind, names in case.updates.items():
+        pieces = [p for move in model._compiled.moves if type(move) is kind for p in move.pieces]
+        assert {draw.origin.statement.target.name for draw, _ in pieces} == set(names.split())
+    assert all(move.title in model.explain() for move in model._compiled.moves)
+
+
+@pytest.mark.parametrize(
+    "name", ["every kind of coordinate", "a block for each subject", "only looks invariant"]
+)
+def test_the_density_of_a_block_tracks_the_joint_density(name):
+    case = CASES[name]
+    draws = harness.simulate(case, 5)
+    states = [{key: values[k] for key, values in draws.items()} for k in range(5)]
+    model = harness.model_of(case.text, case.data | {"y": states[0]["y"]}, methods=METHODS)
+    blocks = [move.block for move in model._compiled.moves if isinstance(move, TunedBlock)]
+    model._compiled.assignments = [Choice(RealSlice(), block, block) for block in blocks]
+    assert harness.check_conditionals(model, states) > 0
+
+
+@pytest.mark.parametrize("scan", SCANS)
+@each_case
+def test_geweke(case, scan):
+    geweke(case, scan)
+
+
+@pytest.mark.parametrize("case", PLAIN_CASES.values(), ids=PLAIN_CASES)
+def test_geweke_on_the_near_misses_of_single_nodes(case):
+    harness.check_geweke(case, "systematic", methods=METHODS)
+
+
+def test_a_missing_jacobian_is_caught(monkeypatch):
+    right = coordinates.Simplex.bind
+    monkeypatch.setattr(coordinates.Simplex, "bind", lambda *given: 0 * right(*given))
+    with pytest.raises(AssertionError, match="errors out"):
+        geweke(CASES["every kind of coordinate"])
+
+
+def test_a_missing_correction_is_caught(monkeypatch):
+    monkeypatch.setattr(curved.CurvedCode, "remainder", lambda *_: 0.0)
+    with pytest.raises(AssertionError, match="errors out"):
+        geweke(CASES["a walk seen through counts"])
+
+
+def test_the_tether_keeps_the_draw_exact(monkeypatch):
+    monkeypatch.setattr(joint, "TETHER", 0.5)
+    monkeypatch.setattr("gibbous.methods.gaussian.system.FRAGILE", 0.3)
+    geweke(CASES["a normal hierarchy"])
