@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from gibbous.custom.joint import Joint
     from gibbous.custom.metropolis import Metropolis
     from gibbous.custom.steps import Law
+    from gibbous.fields.models import Ising
+    from gibbous.fields.models import Potts
     from gibbous.models import Model, load_model, parse_model
     from gibbous.results.fit import Fit, load_fit
     from gibbous.run.sampling import sample
 
 __all__ = [
+    "Potts",
+    "Ising",
     "Conditionals",
     "Fit",
     "GibbousError",
@@ -40,6 +44,8 @@ __all__ = [
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
 _MODULES = ("dist", "exact", "plot")
 _HOMES = {
+    "Potts": "fields.models",
+    "Ising": "fields.models",
     "Conditionals": "custom.conditionals",
     "Fit": "results.fit",
     "Joint": "custom.joint",

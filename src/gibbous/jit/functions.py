@@ -43,6 +43,15 @@ def entry_point(
     module.entry_points[name] = kinds
 
 
+def gpu_entry_point(
+    module: Module, name: str, kinds: Sequence[str], write: Callable[..., None]
+) -> None:
+    """Define a function that each thread of a GPU runs. It may use no table or shared scratch."""
+    parameters = [Value(f"%a{k}", kind) for k, kind in enumerate(kinds)]
+    _define(module, name, _ambient(module), parameters, write, ("ptx_kernel", ""))
+    module.entry_points[name] = kinds
+
+
 @dataclass
 class Subroutine:
     """Code that is written once, at its first call, however often it is called.

@@ -110,3 +110,14 @@ class Cell:
         term = stage(operand, FLOAT).widen(self.lanes)
         total = compute(f"fadd reassoc contract {self.get()}, {term.name}")
         self.set(Value(total, FLOAT, self.lanes))
+
+
+def private_scratch(size: int, element: str = FLOAT, lanes: int = 1) -> Pointer:
+    """As `scratch`, but always on the stack, so that each thread of a GPU has its own."""
+    name = compute_on_entry(f"alloca [{size} x {type_name(element, lanes)}]", shared=False)
+    return Pointer(name, element, lanes)
+
+
+def add_atomically(array: Pointer, index: Operand, amount: Value) -> None:
+    """Add to an integer that other threads add to as well."""
+    compute(f"atomicrmw add ptr {array.address(index)}, {amount} monotonic")
