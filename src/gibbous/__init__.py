@@ -13,23 +13,22 @@ if TYPE_CHECKING:
     from gibbous.custom.joint import Joint
     from gibbous.custom.metropolis import Metropolis
     from gibbous.custom.steps import Law
-    from gibbous.fields.models import Ising
-    from gibbous.fields.models import Potts
+    from gibbous.fields.models import Ising, Potts
     from gibbous.models import Model, load_model, parse_model
     from gibbous.results.fit import Fit, load_fit
     from gibbous.run.sampling import sample
 
 __all__ = [
-    "Potts",
-    "Ising",
     "Conditionals",
     "Fit",
     "GibbousError",
     "GibbousWarning",
+    "Ising",
     "Joint",
     "Law",
     "Metropolis",
     "Model",
+    "Potts",
     "check_conditionals",
     "dist",
     "exact",

@@ -26,8 +26,11 @@ class Spins:
     shape: tuple[int, ...]
     values: range
 
-    def of(self, levels: Levels) -> NDArray[np.int16]:
-        return levels.astype(np.int16) * self.values.step + self.values.start
+    def of(self, levels: Levels) -> Array:
+        spins = levels.astype(np.min_scalar_type(-self.values.stop))
+        spins *= self.values.step
+        spins += self.values.start
+        return spins
 
     def levels(self, spins: Array) -> Levels:
         if spins.shape not in ((), self.shape):

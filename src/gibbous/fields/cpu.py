@@ -62,9 +62,12 @@ class Cpu:
         def share_out(name: str, first: int, stop: int, *arguments: int) -> None:
             count, vectors = self._shares(stop - first, threads), (stop - first) // lanes
             cuts = [first + vectors * k // count * lanes for k in range(count + 1)]
-            calls = [(name, addresses, cuts[k], cuts[k + 1], *arguments) for k in range(count)]
-            others = [pool.submit(self._compiled.run, *call) for call in calls[1:]]
-            self._compiled.run(*calls[0])
+
+            def run_share(k: int) -> None:
+                self._compiled.run(name, addresses, cuts[k], cuts[k + 1], *arguments)
+
+            others = [pool.submit(run_share, k) for k in range(1, count)]
+            run_share(0)
             for other in others:
                 other.result()
 

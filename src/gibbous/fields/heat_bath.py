@@ -103,7 +103,8 @@ def _in_units(bonds: Value, field: Value, slots: Slots) -> Value:
 
 
 def _signed(x: Value, level: Word) -> Value:
-    return jit.where(level.equals(0), -x, x)
+    """x times a spin: level 0 turns the sign bit over."""
+    return (x.reinterpret(INT) ^ (level ^ 1).integer() << 63).reinterpret(FLOAT)
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class PottsCode(_SliceCode):
         return 1 + self.states
 
     def update(self, first: Value, lanes: int, noise: Noise) -> None:
-        """P(k) is in proportion to exp(beta (h_ik + the sum of J_ij over neighbours in state k))."""
+        """P(k) is in proportion to exp(beta (h_ik + sum of J_ij over neighbours in state k))."""
         weights = private_scratch(self.states, FLOAT, lanes)
 
         def draw(slots: Slots, uniform: Value) -> Word:

@@ -40,7 +40,7 @@ def slabs_along(side: int) -> int:
 
 
 class PackedLattice:
-    item_cost = 4.0
+    item_cost = 7.0
 
     def __init__(self, sides: Sequence[int], beta: float, field: float) -> None:
         self._sites, self._field = math.prod(sides), field
@@ -161,7 +161,9 @@ class PackedCode:
         up, undecided = WordCell(Word(0, lanes)), WordCell(_sites(flags))
         with jit.block() as done_if, jit.loop(0, PLANES // WORDS) as block:
             start = block * (WORDS * (len(around) + 1))
-            rows = [load(DIGITS, start + WORDS * k, WORDS) for k in range(len(around) + 1)]
+            places = [start + WORDS * k for k in range(len(around) + 1)]
+            # CuPy aligns its arrays, so a GPU's thread can take four digits in one load.
+            rows = [load(DIGITS, place, WORDS, aligned=lanes == 1) for place in places]
             for plane, random in enumerate(noise.block(first, lanes, block)):
                 digit, *changes = (Word(row.lane(plane)) for row in rows)
                 for enough, change in zip(at_least, changes, strict=True):

@@ -107,7 +107,7 @@ def read_numbers(given: Any, name: str) -> Floats:
             raise TypeError
     except (TypeError, ValueError):
         raise GibbousError(f"{name} must be given as real numbers, not {given!r:.50}") from None
-    floats: Floats = np.asarray(numbers.astype(np.float64).filled(np.nan))
+    floats: Floats = np.asarray(np.ma.filled(numbers.astype(np.float64), np.nan))
     if not (fine := np.abs(floats) <= LARGEST_NUMBER).all():
         raise GibbousError(
             f"{name} must be finite, and at most {LARGEST_NUMBER:g} in size, not {floats[~fine][0]}"

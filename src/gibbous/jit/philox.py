@@ -7,20 +7,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gibbous.jit.words import Word
+from gibbous.jit.words import WORD_BITS, Word
 
 WORDS = 4  # in a counter, and in what it gives
 
+_LOW = 2**WORD_BITS - 1
 _ROUNDS = 10
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 
 
 def philox(counter: Sequence[Word], key: Sequence[Word]) -> list[Word]:
-    a, b, c, d = counter
+    # Each word is the low half of a 64-bit lane, where a CPU's widening multiplication wants it.
+    a, b, c, d = (word.integer() for word in counter)
     for _ in range(_ROUNDS):
-        a_high, a_low = a.times(_MULTIPLIERS[0])
-        c_high, c_low = c.times(_MULTIPLIERS[1])
-        a, b, c, d = c_high ^ (b ^ key[0]), c_low, a_high ^ (d ^ key[1]), a_low
+        first, second = (a & _LOW) * _MULTIPLIERS[0], (c & _LOW) * _MULTIPLIERS[1]
+        a, b = second >> WORD_BITS ^ (b ^ key[0].integer()), second
+        c, d = first >> WORD_BITS ^ (d ^ key[1].integer()), first
         key = [half + step for half, step in zip(key, _KEY_STEPS, strict=True)]
-    return [a, b, c, d]
+    return [Word(x) for x in (a, b, c, d)]

@@ -85,6 +85,7 @@ class Value:
     __floordiv__, __mod__ = _bitwise("sdiv"), _bitwise("srem")
     __and__ = __rand__ = _bitwise("and")
     __or__ = __ror__ = _bitwise("or")
+    __xor__ = __rxor__ = _bitwise("xor")
     __lshift__, __rshift__ = _bitwise("shl"), _bitwise("lshr")
     __lt__, __le__ = _comparison("olt", "slt"), _comparison("ole", "sle")
     __gt__, __ge__ = _comparison("ogt", "sgt"), _comparison("oge", "sge")

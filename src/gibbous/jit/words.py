@@ -26,7 +26,7 @@ def _resize(value: Value, kind: str) -> Value:
 
 def _operator(instruction: str) -> Callable[[Word, Word | int], Word]:
     def operator(self: Word, other: Word | int) -> Word:
-        a, b = self.alongside(other)
+        a, b = self._alongside(other)
         return Word(Value(compute(f"{instruction} {a}, {b.name}"), INT32, a.lanes))
 
     return operator
@@ -46,7 +46,7 @@ class Word:
         """first, first + 1, ... across the lanes."""
         return Word(stage(first, INT)) + Word(pack(range(lanes)))
 
-    def alongside(self, other: Word | int) -> tuple[Value, Value]:
+    def _alongside(self, other: Word | int) -> tuple[Value, Value]:
         """Both words, with the same number of lanes."""
         other = other if isinstance(other, Word) else Word(other)
         lanes = max(self.lanes, other.lanes)
@@ -60,7 +60,7 @@ class Word:
         return self ^ -1
 
     def _compare(self, relation: str, other: Word | int) -> Value:
-        a, b = self.alongside(other)
+        a, b = self._alongside(other)
         return Value(compute(f"icmp {relation} {a}, {b.name}"), BOOL, a.lanes)
 
     def __lt__(self, other: Word | int) -> Value:
@@ -78,17 +78,12 @@ class Word:
 
     def unless(self, condition: Value, other: Word | int) -> Word:
         """This word, but the other in lanes where the condition holds."""
-        a, b = self.alongside(other)
+        a, b = self._alongside(other)
         return Word(Value(compute(f"select {condition}, {b}, {a}"), INT32, a.lanes))
 
     def count_ones(self) -> Word:
         x = self.value
         return Word(_intrinsic("ctpop", x.kind, x))
-
-    def times(self, factor: int) -> tuple[Word, Word]:
-        """The high and low words of the product."""
-        product = self.integer() * factor
-        return Word(product >> WORD_BITS), Word(product)
 
     def integer(self) -> Value:
         return _resize(self.value, INT)

@@ -1,0 +1,1 @@
+"""A package, so that `fields` here does not mean benchmarks/fields.py."""
