@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 import gibbous as gb
+from gibbous.fields.structure import Lattice
 
 SITES, REPEATS, SECONDS = 100_000, 3, 0.4
 STATISTICS = ["energy", "magnetisation"]
@@ -67,6 +68,7 @@ def one_core():
     normal = random_graph(6, lambda rng, n: rng.normal(size=n))
     cases = {
         "256 x 256 torus, beta 0.4": ((256, 256), 0.4),
+        "316 x 316 torus as a graph, beta 0.4": (Lattice((316, 316), True).couplings(), 0.4),
         "10^5 spins, degree 3, J = +-1, beta 1": (signs, 1.0),
         "10^5 spins, degree 6, normal J, beta 0.4": (normal, 0.4),
     }

@@ -71,7 +71,7 @@ def test_exp_is_finer_than_the_random_numbers():
         with jit.loop(0, len(x)) as k:
             numbers[k] = heat_bath.exp(numbers[k])
 
-    np.testing.assert_allclose(evaluate(write, x.copy()), np.exp(x), rtol=2.0**-40)
+    np.testing.assert_allclose(evaluate(write, x.copy()), np.exp(x), rtol=2.0**-34)
 
 
 def started(model, scan="systematic", seed=1, monitor=oracle.VARIABLES):

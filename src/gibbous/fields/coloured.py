@@ -1,8 +1,10 @@
 """A field on any graph, at one byte a site.
 
 Each colour's sites are sorted by degree and dealt into *slices* of 16 slots. A slice's bonds are
-stored side by side, the first of every slot, then the second, padded with couplings of zero. Four
-slices make a *tile*, and an item is one slot of each, so that it uses a whole block of random
+stored side by side, the first of every slot, then the second, padded with couplings of zero. Bonds
+to earlier colours come first, and only those are read for the energy.
+
+Four slices make a *tile*, and an item is one slot of each, so that it uses a whole block of random
 words. Where colours are so small that slices would be mostly padding, a slice has one slot.
 """
 
@@ -44,10 +46,15 @@ def _deal(order: Ints, colours: Ints, degrees: Ints, width: int) -> _Slices:
     run, place = unroll(counts)
     slots = np.empty(len(order), np.int32)
     slots[order] = bounds[run] + place
-    by_slot = np.zeros(bounds[-1], np.int64)
-    by_slot[slots] = degrees
     filled = np.bincount(slots // width, minlength=bounds[-1] // width)
-    return _Slices(width, slots, bounds, by_slot[::width], filled)
+    return _Slices(width, slots, bounds, _largest(degrees, slots, bounds[-1], width), filled)
+
+
+def _largest(counts: Ints, slots: Ints, size: int, width: int) -> Ints:
+    """For each slice, the largest of its sites' counts."""
+    by_slot = np.zeros(size, np.int32)
+    by_slot[slots] = counts
+    return np.asarray(by_slot.reshape(-1, width).max(axis=1))
 
 
 class ColouredGraph:
@@ -59,7 +66,9 @@ class ColouredGraph:
         self._sites, self._states = couplings.shape[0], states
         degrees = np.diff(couplings.indptr)
         colours, order = colour(couplings)
-        order = order[np.lexsort((-degrees[order], colours[order]))]
+        site = np.repeat(np.arange(self._sites, dtype=np.int32), degrees)
+        earlier = np.bincount(site[colours[couplings.indices] < colours[site]], None, self._sites)
+        order = order[np.lexsort((earlier[order], -degrees[order], colours[order]))]
         slices = _deal(order, colours, degrees, WIDTH)
         if slices.work > MOST_PADDING * (couplings.nnz + self._sites):
             slices = _deal(order, colours, degrees, 1)
@@ -71,6 +80,7 @@ class ColouredGraph:
         self._scale = _energy_scale(couplings, field)
         self.tables = {
             **_bonds(couplings, slices),
+            "earlier": _largest(earlier, slices.slots, slices.bounds[-1], width),
             "filled": slices.filled.astype(np.int32),
             "field": _fields(field, slices),
             "numbers": np.array([beta, self._scale, len(field) > 1], np.float64),
@@ -102,6 +112,9 @@ class ColouredGraph:
 
 def _bonds(couplings: sparse.csr_array, slices: _Slices) -> dict[str, Array]:
     width, starts = slices.width, offsets(slices.depths)
+    parts = (couplings.data.copy(), slices.slots[couplings.indices], couplings.indptr)
+    to_slots = sparse.csr_array(parts, shape=(couplings.shape[0], slices.bounds[-1]))
+    to_slots.sort_indices()
     site, rank = unroll(np.diff(couplings.indptr))
     number, lane = np.divmod(slices.slots[site], width)
     places = (starts[number] + rank) * width + lane
@@ -109,7 +122,7 @@ def _bonds(couplings: sparse.csr_array, slices: _Slices) -> dict[str, Array]:
     own = np.arange(slices.bounds[-1], dtype=np.int32).reshape(-1, width)
     neighbours = np.repeat(own, slices.depths, axis=0).ravel()
     weights = np.zeros(len(neighbours))
-    neighbours[places], weights[places] = slices.slots[couplings.indices], couplings.data
+    neighbours[places], weights[places] = to_slots.indices, to_slots.data
     return {"starts": starts.astype(np.int64), "neighbours": neighbours, "weights": weights}
 
 

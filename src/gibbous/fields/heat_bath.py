@@ -11,6 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
 from gibbous import jit
 from gibbous.fields.layout import Noise
 from gibbous.jit import FLOAT, INT, INT8, INT32, Cell, Operand, Pointer, Value
@@ -19,25 +22,27 @@ from gibbous.jit.philox import WORDS
 from gibbous.jit.words import WORD_BITS, Word, fused, gather_words, load, load_words, store_words
 
 STATE = jit.ambient("state", INT8)
-STARTS, FILLED = jit.ambient("starts", INT), jit.ambient("filled", INT32)
+STARTS = jit.ambient("starts", INT)
+FILLED, EARLIER = jit.ambient("filled", INT32), jit.ambient("earlier", INT32)
 NEIGHBOURS, WEIGHTS = jit.ambient("neighbours", INT32), jit.ambient("weights")
 FIELD, NUMBERS = jit.ambient("field"), jit.ambient("numbers")
 _BETA, _SCALE, _FIELD_VARIES = range(3)
 
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _CERTAIN = 64.0  # log odds beyond which 32 random bits can tell no difference
-_EXP_SERIES = [1 / math.factorial(k) for k in range(11)]
+_EXP_FIT = Chebyshev.interpolate(np.exp, 7, [-math.log(2) / 2, math.log(2) / 2])
+_EXP_SERIES = _EXP_FIT.convert(kind=Polynomial).coef.tolist()
 
 
 def exp(x: Value) -> Value:
-    """To a relative error of 2^-40, with x cut to what can matter."""
+    """To a relative error of 2^-34, with x cut to what can matter."""
     x = jit.at_most(jit.at_least(x, -_CERTAIN), _CERTAIN)
     shifted = fused(x, math.log2(math.e), _ROUNDER)
-    rest = fused(shifted - _ROUNDER, -math.log(2), x)
-    series = jit.stage(_EXP_SERIES[-1])
-    for coefficient in _EXP_SERIES[-2::-1]:
-        series = fused(series, rest, coefficient)
-    return (series.reinterpret(INT) + (shifted.reinterpret(INT) << 52)).reinterpret(FLOAT)
+    power, terms = fused(shifted - _ROUNDER, -math.log(2), x), list(map(jit.stage, _EXP_SERIES))
+    while len(terms) > 1:  # Estrin's scheme
+        terms = [fused(power, b, a) for a, b in zip(terms[::2], terms[1::2], strict=True)]
+        power = power.rounded_product(power)
+    return (terms[0].reinterpret(INT) + (shifted.reinterpret(INT) << 52)).reinterpret(FLOAT)
 
 
 @dataclass(frozen=True)
@@ -61,18 +66,23 @@ class Slots:
         return load(FIELD, row * self.width + self.lane, self.lanes)
 
     @contextmanager
-    def bonds(self) -> Iterator[tuple[Value, Word]]:
-        """A loop over couplings and the neighbours' states."""
-        with jit.loop(STARTS[self.number], STARTS[self.number + 1]) as rank:
+    def bonds(self, once: bool = False) -> Iterator[tuple[Value, Word]]:
+        """A loop over couplings and the neighbours' states; `once` leaves out later colours."""
+        start = STARTS[self.number]
+        stop = start + EARLIER[self.number] if once else STARTS[self.number + 1]
+        with jit.loop(start, stop) as rank:
             place = rank * self.width + self.lane
-            theirs = gather_words(STATE, NEIGHBOURS, place, self.lanes)
-            yield load(WEIGHTS, place, self.lanes), theirs
+            coupling = load(WEIGHTS, place, self.lanes)
+            if once:
+                earlier = load_words(NEIGHBOURS, place, self.lanes) < Word(self.first)
+                coupling = jit.where(earlier, coupling, 0.0)
+            yield coupling, gather_words(STATE, NEIGHBOURS, place, self.lanes)
 
 
 @dataclass(frozen=True)
 class _SliceCode:
     lanes: int  # the width of a slice
-    tables = ("starts", "filled", "neighbours", "weights", "field", "numbers")
+    tables = ("starts", "filled", "earlier", "neighbours", "weights", "field", "numbers")
 
     @contextmanager
     def _slices(self, first: Value, lanes: int) -> Iterator[tuple[Value, Slots]]:
@@ -95,9 +105,9 @@ class _SliceCode:
             store_words(STATE, slots.first, draw(slots, uniform))
 
 
-def _in_units(bonds: Value, field: Value, slots: Slots) -> Value:
-    """Sites' shares of minus the energy, as integers. Each bond is met from both its ends."""
-    rounded = fused(fused(bonds, 0.5, field), NUMBERS[_SCALE], _ROUNDER)
+def _in_units(shares: Value, slots: Slots) -> Value:
+    """Sites' shares of minus the energy, as integers."""
+    rounded = fused(shares, NUMBERS[_SCALE], _ROUNDER)
     units = rounded.reinterpret(INT) - jit.stage(_ROUNDER).reinterpret(INT)
     return jit.where(slots.have_sites(), units, 0)
 
@@ -115,7 +125,7 @@ class IsingCode(_SliceCode):
         """P(+1) = 1 / (1 + exp(-2 beta (h_i + sum_j J_ij s_j)))."""
 
         def draw(slots: Slots, uniform: Value) -> Word:
-            local = self._pull(slots) + slots.field(0, 1)
+            local = self._local_field(slots)
             odds_against = exp(local.rounded_product(NUMBERS[_BETA].rounded_product(-2.0)))
             return Word(fused(uniform, odds_against, uniform) < 1)
 
@@ -124,14 +134,13 @@ class IsingCode(_SliceCode):
     def measure(self, first: Value, lanes: int, totals: Pointer) -> None:
         with self._slices(first, lanes) as (_, slots):
             own = load_words(STATE, slots.first, lanes)
-            bonds, field = _signed(self._pull(slots), own), _signed(slots.field(0, 1), own)
-            totals[0] += _in_units(bonds, field, slots)
+            totals[0] += _in_units(_signed(self._local_field(slots, once=True), own), slots)
             totals[1] += own.unless(~slots.have_sites(), 0).integer()
 
     @staticmethod
-    def _pull(slots: Slots) -> Value:
-        total = Cell(0.0, slots.lanes)
-        with slots.bonds() as (coupling, theirs):
+    def _local_field(slots: Slots, once: bool = False) -> Value:
+        total = Cell(slots.field(0, 1))
+        with slots.bonds(once) as (coupling, theirs):
             total.set(total.get() + _signed(coupling, theirs))
         return total.get()
 
@@ -172,10 +181,10 @@ class PottsCode(_SliceCode):
         with self._slices(first, lanes) as (_, slots):
             own = load_words(STATE, slots.first, lanes)
             bonds, field = Cell(0.0, lanes), Cell(0.0, lanes)
-            with slots.bonds() as (coupling, theirs):
+            with slots.bonds(once=True) as (coupling, theirs):
                 bonds.set(bonds.get() + jit.where(theirs.equals(own), coupling, 0.0))
             with jit.loop(0, self.states) as k:
                 here = own.equals(Word(k)) & slots.have_sites()
                 field.set(jit.where(here, slots.field(k, self.states), field.get()))
                 totals[1 + k] += here
-            totals[0] += _in_units(bonds.get(), field.get(), slots)
+            totals[0] += _in_units(bonds.get() + field.get(), slots)
