@@ -93,7 +93,7 @@ def test_the_most_states():
 
 def test_updating_neighbours_together_is_caught(monkeypatch):
     monkeypatch.setattr(coloured, "MOST_PADDING", 1000)
-    monkeypatch.setattr(coloured, "colour", lambda graph: (np.zeros(9, int), np.arange(9)))
+    monkeypatch.setattr(coloured, "colour", lambda graph: np.zeros(9, int))
     with pytest.raises(AssertionError, match="a mean is wrong"):
         check_law(gb.Ising((3, 3), beta=0.25), lattice_couplings((3, 3)), 0.25, 0)
 

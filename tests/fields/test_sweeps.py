@@ -142,10 +142,9 @@ def test_statistics_are_those_of_the_spins(states, scale):
 @pytest.mark.parametrize(("sites", "degree"), [(1, 0), (400, 1), (400, 8), (30, 29)])
 def test_neighbours_get_different_colours(sites, degree):
     once = oracle.random_couplings(np.random.default_rng(3), sites, degree)
-    colours, order = colour(once + once.T)
+    colours = colour(once + once.T)
     first, second = once.nonzero()
     assert colours.min() == 0 and (colours[first] != colours[second]).all()
-    assert sorted(order) == list(range(sites))
 
 
 def test_a_shuffled_bipartite_graph_gets_two_colours():

@@ -65,10 +65,10 @@ class ColouredGraph:
     ) -> None:
         self._sites, self._states = couplings.shape[0], states
         degrees = np.diff(couplings.indptr)
-        colours, order = colour(couplings)
+        colours = colour(couplings)
         site = np.repeat(np.arange(self._sites, dtype=np.int32), degrees)
         earlier = np.bincount(site[colours[couplings.indices] < colours[site]], None, self._sites)
-        order = order[np.lexsort((earlier[order], -degrees[order], colours[order]))]
+        order = np.lexsort((earlier, -degrees, colours))
         slices = _deal(order, colours, degrees, WIDTH)
         if slices.work > MOST_PADDING * (couplings.nnz + self._sites):
             slices = _deal(order, colours, degrees, 1)
@@ -123,7 +123,10 @@ def _bonds(couplings: sparse.csr_array, slices: _Slices) -> dict[str, Array]:
     neighbours = np.repeat(own, slices.depths, axis=0).ravel()
     weights = np.zeros(len(neighbours))
     neighbours[places], weights[places] = to_slots.indices, to_slots.data
-    return {"starts": starts.astype(np.int64), "neighbours": neighbours, "weights": weights}
+    # On a lattice most of a slice's neighbours are consecutive, and one load fetches them all.
+    rows = neighbours.reshape(-1, width)
+    runs = np.where((np.diff(rows) == 1).all(axis=1), rows[:, 0], -1)
+    return {"starts": starts, "neighbours": neighbours, "runs": runs, "weights": weights}
 
 
 def _fields(field: Floats, slices: _Slices) -> Floats:

@@ -17,17 +17,14 @@ _ARRAYS = ("starts", "neighbours", "colours", "queue", "taken")
 STARTS, NEIGHBOURS, COLOURS, QUEUE, TAKEN = (jit.ambient(name, INT32) for name in _ARRAYS)
 
 
-def colour(graph: sparse.csr_array) -> tuple[Ints, Ints]:
-    """Each site's colour, and an order of the sites in which neighbours tend to be near.
-
-    Sites take the first free colour, breadth first, which finds two colours whenever two suffice.
-    """
+def colour(graph: sparse.csr_array) -> Ints:
+    """Sites take the first free colour, breadth first, which finds two whenever two suffice."""
     sites = graph.shape[0]
     colours, queue = np.full(sites, UNSEEN, np.int32), np.empty(sites, np.int32)
     given = (graph.indptr.astype(np.int32), graph.indices.astype(np.int32))
     arrays = (*given, colours, queue, np.full(sites, -1, np.int32))
     _compiled().run("colour", dict(zip(_ARRAYS, arrays, strict=True)), sites)
-    return colours, queue
+    return colours
 
 
 def _colour(sites: Value) -> None:

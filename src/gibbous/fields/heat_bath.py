@@ -19,10 +19,19 @@ from gibbous.fields.layout import Noise
 from gibbous.jit import FLOAT, INT, INT8, INT32, Cell, Operand, Pointer, Value
 from gibbous.jit.memory import private_scratch
 from gibbous.jit.philox import WORDS
-from gibbous.jit.words import WORD_BITS, Word, fused, gather_words, load, load_words, store_words
+from gibbous.jit.words import (
+    WORD_BITS,
+    Word,
+    WordCell,
+    fused,
+    gather_words,
+    load,
+    load_words,
+    store_words,
+)
 
 STATE = jit.ambient("state", INT8)
-STARTS = jit.ambient("starts", INT)
+STARTS, RUNS = jit.ambient("starts", INT), jit.ambient("runs", INT32)
 FILLED, EARLIER = jit.ambient("filled", INT32), jit.ambient("earlier", INT32)
 NEIGHBOURS, WEIGHTS = jit.ambient("neighbours", INT32), jit.ambient("weights")
 FIELD, NUMBERS = jit.ambient("field"), jit.ambient("numbers")
@@ -76,13 +85,23 @@ class Slots:
             if once:
                 earlier = load_words(NEIGHBOURS, place, self.lanes) < Word(self.first)
                 coupling = jit.where(earlier, coupling, 0.0)
-            yield coupling, gather_words(STATE, NEIGHBOURS, place, self.lanes)
+            yield coupling, self._neighbours(rank, place)
+
+    def _neighbours(self, rank: Value, place: Value) -> Word:
+        if self.lanes == 1:
+            return gather_words(STATE, NEIGHBOURS, place, 1)
+        run, levels = RUNS[rank], WordCell(Word(0, self.lanes))
+        with jit.when(run >= 0):
+            levels.set(load_words(STATE, run + self.lane, self.lanes))
+        with jit.when(run < 0):
+            levels.set(gather_words(STATE, NEIGHBOURS, place, self.lanes))
+        return levels.get()
 
 
 @dataclass(frozen=True)
 class _SliceCode:
     lanes: int  # the width of a slice
-    tables = ("starts", "filled", "earlier", "neighbours", "weights", "field", "numbers")
+    tables = ("starts", "filled", "earlier", "neighbours", "runs", "weights", "field", "numbers")
 
     @contextmanager
     def _slices(self, first: Value, lanes: int) -> Iterator[tuple[Value, Slots]]:
