@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from fields import oracle
-from fields.oracle import assert_same_draws, short_run
 
 import gibbous as gb
+from fields import oracle
+from fields.oracle import assert_same_draws, short_run
 from gibbous import jit
 from gibbous.fields import cuda
 from gibbous.jit import ptx

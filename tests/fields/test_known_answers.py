@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from fields.oracle import check_law, check_means, lattice_couplings, random_couplings, run
 from scipy import sparse, special
 
 import gibbous as gb
+from fields.oracle import check_law, check_means, lattice_couplings, random_couplings, run
 from gibbous.fields import coloured
 from gibbous.run.kernel import SCANS
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from fields.oracle import assert_same_draws, random_couplings, short_run
 from scipy import sparse
 
 import gibbous as gb
+from fields.oracle import assert_same_draws, random_couplings, short_run
 
 ONCE = random_couplings(np.random.default_rng(1), 8, 4)
 

@@ -4,11 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
-from fields import oracle
-from fields.oracle import assert_same_draws, short_run
 from scipy import sparse, special
 
 import gibbous as gb
+from fields import oracle
+from fields.oracle import assert_same_draws, short_run
 from gibbous import jit
 from gibbous.fields import chain, cpu, heat_bath
 from gibbous.fields.colouring import colour

@@ -40,7 +40,7 @@ _BETA, _SCALE, _FIELD_VARIES = range(3)
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _CERTAIN = 64.0  # log odds beyond which 32 random bits can tell no difference
 _EXP_FIT = Chebyshev.interpolate(np.exp, 7, [-math.log(2) / 2, math.log(2) / 2])
-_EXP_SERIES = _EXP_FIT.convert(kind=Polynomial).coef.tolist()
+_EXP_SERIES = [float(c.real) for c in _EXP_FIT.convert(kind=Polynomial).coef]
 
 
 def exp(x: Value) -> Value:
