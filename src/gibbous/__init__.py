@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gibbous.custom.joint import Joint
     from gibbous.custom.metropolis import Metropolis
     from gibbous.custom.steps import Law
+    from gibbous.fields.models import Ising, Potts
     from gibbous.models import Model, load_model, parse_model
     from gibbous.results.fit import Fit, load_fit
     from gibbous.run.sampling import sample
@@ -22,10 +23,12 @@ __all__ = [
     "Fit",
     "GibbousError",
     "GibbousWarning",
+    "Ising",
     "Joint",
     "Law",
     "Metropolis",
     "Model",
+    "Potts",
     "check_conditionals",
     "dist",
     "exact",
@@ -40,6 +43,8 @@ __all__ = [
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
 _MODULES = ("dist", "exact", "plot")
 _HOMES = {
+    "Potts": "fields.models",
+    "Ising": "fields.models",
     "Conditionals": "custom.conditionals",
     "Fit": "results.fit",
     "Joint": "custom.joint",
