@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gibbous.errors import GibbousError, GibbousWarning
 
 if TYPE_CHECKING:
-    from gibbous import dist, exact, plot
+    from gibbous import assess, dist, exact, plot
     from gibbous.custom.averaging import rao_blackwell
     from gibbous.custom.checking import check_conditionals
     from gibbous.custom.conditionals import Conditionals
@@ -26,6 +26,7 @@ __all__ = [
     "Law",
     "Metropolis",
     "Model",
+    "assess",
     "check_conditionals",
     "dist",
     "exact",
@@ -38,7 +39,7 @@ __all__ = [
 ]
 
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
-_MODULES = ("dist", "exact", "plot")
+_MODULES = ("assess", "dist", "exact", "plot")
 _HOMES = {
     "Conditionals": "custom.conditionals",
     "Fit": "results.fit",

@@ -1,0 +1,43 @@
+"""The public forms of the criteria, which check their input and issue their warnings."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+
+from gibbous.errors import GibbousError, GibbousWarning
+from gibbous.results import criteria
+from gibbous.results.criteria import Criterion, Pointwise
+from gibbous.results.fit import Fit
+
+
+def loo(fit: Fit) -> Criterion:
+    """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
+
+    The fit must come from `log_likelihood`.
+    """
+    return _judge(criteria.loo, fit)
+
+
+def waic(fit: Fit) -> Criterion:
+    """The widely applicable information criterion, of a fit from `log_likelihood`."""
+    return _judge(criteria.waic, fit)
+
+
+def dic(fit: Fit) -> Criterion:
+    """The mean deviance plus half its variance, of a fit from `log_likelihood`.
+
+    This is the DIC of R2jags and jagsUI. WinBUGS and JAGS itself each use another penalty.
+    """
+    return _judge(criteria.dic, fit)
+
+
+def _judge(criterion: Callable[[Pointwise], Criterion], fit: Fit) -> Criterion:
+    if not isinstance(fit, Fit):
+        raise GibbousError(
+            f"{criterion.__name__} needs a fit, as from log_likelihood, not {type(fit).__name__}"
+        )
+    result = criterion(Pointwise(fit))
+    for message in result.warnings:
+        warnings.warn(message, GibbousWarning, stacklevel=3)
+    return result

@@ -1,0 +1,208 @@
+"""Predictive draws and the pointwise log-likelihood, as groups of a fit."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+import xarray as xr
+
+from gibbous.arrays import Bools
+from gibbous.assess import layout
+from gibbous.assess.layout import Layout, as_dataset
+from gibbous.assess.subject import Subject, addresses
+from gibbous.compiler import pointwise
+from gibbous.compiler.replay import Replay
+from gibbous.errors import GibbousError, GibbousWarning, printable
+from gibbous.graph.relations import Draw
+from gibbous.graph.store import NOBODY
+from gibbous.models import DerivedModel
+from gibbous.results.criteria import LOG_LIKELIHOOD, NOTES
+from gibbous.results.display import size
+from gibbous.results.findings import Findings
+from gibbous.results.fit import Fit
+
+MEMORY_SHARE = 0.5  # the most that one group may take
+
+
+def log_likelihood(model: DerivedModel, fit: Fit) -> Fit:
+    """A copy of the fit with the log density of each observation at each draw.
+
+    A multivariate node is one observation. A censored value gives its interval's log probability.
+    """
+    subject = Subject(model, "log_likelihood")
+    observations, graph = subject.observations, subject.graph
+    _require(subject, observations.data, "score")
+    inputs, layouts = subject.inputs(fit), subject.layouts(observations.data, layout.of_nodes)
+    shape, results = size(fit), graph.store.size + addresses(graph, layouts)
+    _check_memory(*shape, len(results))
+    replay = Replay(
+        graph.store, inputs, lambda: pointwise.emit_log_likelihood(observations), results
+    )
+    group = as_dataset(layouts, replay.run(*shape, seed=0), **{NOTES: json.dumps(_notes(subject))})
+    if observations.constraints:
+        _warn(_left_out(observations.constraints))
+    return _with(fit, {LOG_LIKELIHOOD: group, "observed_data": subject.observed_data()})
+
+
+def posterior_predictive(model: DerivedModel, fit: Fit, *, seed: int | None = None) -> Fit:
+    """A copy of the fit with a replicate of each observation at each draw.
+
+    Each is drawn given its parents: that draw's unknowns, and any real data that it depends on.
+    """
+    subject, seed = Subject(model, "posterior_predictive"), _seed(seed)
+    observations, graph = subject.observations, subject.graph
+    _require(subject, subject.replicable, "replicate")
+    inputs, layouts = subject.inputs(fit), subject.layouts(subject.replicable, layout.of_elements)
+    shape, results = size(fit), graph.store.size + addresses(graph, layouts)
+    _check_memory(*shape, len(results))
+    replay = Replay(graph.store, inputs, lambda: pointwise.emit_replicates(observations), results)
+    table = replay.run(*shape, seed)
+    _warn_of_failures(layouts, np.isnan(table))
+    group = as_dataset(layouts, table, seed=str(seed))
+    return _with(fit, {"posterior_predictive": group, "observed_data": subject.observed_data()})
+
+
+def prior_predictive(model: DerivedModel, *, draws: int = 1000, seed: int | None = None) -> Fit:
+    """Independent draws of the parameters from their priors, and of the data given those.
+
+    They are in the groups `prior` and `prior_predictive` of a fit that has no posterior.
+    """
+    subject, seed = Subject(model, "prior_predictive"), _seed(seed)
+    draws = _whole("draws", draws, 1)
+    data = subject.layouts(subject.replicable, layout.of_elements)
+    graph = subject.without_observations()
+    names = [n for n in model._usual_monitors() if n not in {part.name for part in data}]
+    parameters = [layout.whole(graph.store.variables[n], subject.dims(n)) for n in names]
+    results = addresses(graph, [*parameters, *data])
+    if not len(results):
+        raise GibbousError("this model has nothing to simulate")
+    _check_memory(1, draws, len(results))
+    nodes, wanted = graph.nodes_at(results), np.zeros(graph.edges.nodes, bool)
+    wanted[nodes[nodes != NOBODY]] = True
+    replay = Replay(graph.store, [], lambda: pointwise.emit_prior(graph, wanted), results)
+    table, split = replay.run(1, draws, seed), sum(len(part.offsets) for part in parameters)
+    _warn_of_failures([*parameters, *data], np.isnan(table) & (nodes != NOBODY))
+    if constraints := subject.observations.constraints:
+        _warn(f"The prior draws ignore the condition that is observed on {_lines(constraints)}.")
+    groups = {
+        "prior": as_dataset(parameters, table[:, :, :split]),
+        "prior_predictive": as_dataset(data, table[:, :, split:]),
+        "observed_data": subject.observed_data(),
+    }
+    return _with(Fit({}, {}, {"seed": seed}), groups)
+
+
+def monitors_to_assess(model: DerivedModel, monitor: Sequence[str] | None, draws: int) -> list[str]:
+    """What a run must keep for `assessed`, beside the user's choice or else the usual monitors.
+
+    It refuses at once what could not be assessed after so many draws in all.
+    """
+    subject = Subject(model, "--assess")
+    data = subject.observations.data
+    _require(subject, data, "score")
+    _check_memory(
+        1, draws, sum(draw.count + len(draw.target.cells(draw.count)[1]) for draw in data)
+    )
+    chosen = model._usual_monitors() if monitor is None else monitor
+    return list(dict.fromkeys([*chosen, *subject.observations.inputs]))
+
+
+def assessed(model: DerivedModel, fit: Fit) -> Fit:
+    """With the log-likelihood and, if there are data to draw, replicates from the run's seed."""
+    fit = log_likelihood(model, fit)
+    if "observed_data" not in fit._findings.groups:
+        return fit
+    return posterior_predictive(model, fit, seed=fit.settings.get("seed"))
+
+
+def _with(fit: Fit, groups: Mapping[str, xr.Dataset]) -> Fit:
+    findings = fit._findings | Findings({k: g for k, g in groups.items() if g.data_vars})
+    return Fit(fit._draws, fit._traits, fit.settings, fit.acceptance, findings)
+
+
+def _require(subject: Subject, data: Sequence[Draw], verb: str) -> None:
+    if not data:
+        constraints = subject.observations.constraints
+        raise GibbousError(
+            f"this model has no observations to {verb}",
+            fix=_left_out(constraints)
+            if constraints
+            else "An observation is a random variable whose value the data give.",
+        )
+
+
+def _notes(subject: Subject) -> list[str]:
+    """What a reader must know to interpret the criteria."""
+    observations, notes = subject.observations, []
+    if latent := observations.latent_states():
+        notes.append(
+            f"The likelihood is conditional on the latent values of {', '.join(latent)}, so it "
+            "judges predictions for the same units and not for new ones."
+        )
+    if count := sum(draw.count for draw in observations.censored):
+        notes.append(
+            f"Censored observations ({count:,}) each contribute the probability of their interval."
+        )
+    if observations.constraints:
+        notes.append(_left_out(observations.constraints))
+    return notes
+
+
+def _left_out(constraints: Sequence[Draw]) -> str:
+    return (
+        f"The condition that is observed on {_lines(constraints)} is left out of the likelihood. "
+        "It would count as censoring only if dinterval were applied directly to a scalar random "
+        "outcome whose distribution can be truncated."
+    )
+
+
+def _lines(draws: Sequence[Draw]) -> str:
+    lines = sorted({draw.origin.statement.span.line for draw in draws})
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+
+
+def _warn_of_failures(layouts: Sequence[Layout], failed: Bools) -> None:
+    found, start = [], 0
+    for part in layouts:
+        stop = start + len(part.offsets)
+        if count := int(failed[:, :, start:stop].any(axis=2).sum()):
+            found.append(f"{part.name} ({count:,})")
+        start = stop
+    if found:
+        _warn(
+            f"Of {math.prod(failed.shape[:2]):,} draws, some are NaN in {', '.join(found)}, "
+            "because a parameter was missing, invalid or too large. Vague priors often cause this.",
+            stacklevel=4,
+        )
+
+
+def _warn(message: str, stacklevel: int = 3) -> None:
+    warnings.warn(printable(message), GibbousWarning, stacklevel=stacklevel)
+
+
+def _check_memory(chains: int, draws: int, entries: int) -> None:
+    needed, memory = 8 * chains * draws * entries, psutil.virtual_memory().total
+    if needed > MEMORY_SHARE * memory:
+        raise GibbousError(
+            f"{entries:,} numbers for each of {chains * draws:,} draws would take "
+            f"{needed / 2**30:,.1f} GiB of memory, and this machine has {memory / 2**30:,.1f} GiB",
+            fix="Keep fewer draws, and raise thin.",
+        )
+
+
+def _seed(seed: Any) -> int:
+    return int.from_bytes(os.urandom(4)) if seed is None else _whole("seed", seed, 0)
+
+
+def _whole(name: str, value: Any, least: int) -> int:
+    whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
+    if not whole or value < least:
+        raise GibbousError(f"{name} must be a whole number from {least} up, not {value!r:.60}")
+    return int(value)

@@ -1,0 +1,78 @@
+"""What the report, the notebook and `gibbous summary` all say about a fit, as plain text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbous.results.criteria import Criterion
+from gibbous.results.findings import MARGINALS
+from gibbous.results.fit import Fit
+
+HEADINGS = ("mean", "sd", "2.5%", "50%", "97.5%", "mcse", "ESS", "tail ESS", "R-hat")
+CRITERION_HEADINGS = ("value", "elpd", "se of elpd", "p")
+MISSING = "-"
+
+
+class Marginal(NamedTuple):
+    variable: str
+    state: str
+    probability: float
+    mcse: float
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def number(value: float, form: str) -> str:
+    return MISSING if math.isnan(value) else format(value, form)
+
+
+def summary_cells(row: Sequence[float]) -> list[str]:
+    """A row of `Fit.summary`, with digits enough that a small spread shows beside a large mean."""
+    mean, sd = row[:2]
+    ratio = abs(mean) / sd if sd > 0 else 1e3
+    digits = min(12, max(4, 3 + int(math.log10(ratio)))) if 1 < ratio < math.inf else 4
+    located = f".{digits}g"
+    r_hat = ".3f" if row[-1] < 100 else ".3g"
+    forms = (located, ".3g", located, located, located, ".2g", ".0f", ".0f", r_hat)
+    return [number(value, form) for value, form in zip(row, forms, strict=True)]
+
+
+def criterion_cells(criterion: Criterion) -> list[str]:
+    return [number(x, ".1f") for x in (criterion.value, criterion.elpd, criterion.se, criterion.p)]
+
+
+def size(fit: Fit) -> tuple[int, int]:
+    """How many chains, and draws in each."""
+    chains, draws = next((variable.draws.shape[:2] for variable in fit._scalars()), (0, 0))
+    return chains, draws
+
+
+def contents(fit: Fit) -> str:
+    """Such as "4 chains of 1,000 draws of 12 scalars"."""
+    (chains, draws), scalars = size(fit), sum(len(v.defined()) for v in fit._scalars())
+    if chains * draws:
+        run = f"{counted(chains, 'chain')} of {counted(draws, 'draw')}"
+        return f"{run} of {counted(scalars, 'scalar')}"
+    if (table := fit._findings.groups.get(MARGINALS)) is not None:
+        return f"Marginal probabilities of {counted(len(np.unique(table['variable'])), 'variable')}"
+    return "No posterior draws"
+
+
+def other_groups(fit: Fit) -> list[str]:
+    """Those of ArviZ's groups, beside the posterior, that the fit has."""
+    return [name for name in fit._findings.groups if not name.startswith("gibbous_")]
+
+
+def marginals(fit: Fit) -> list[Marginal]:
+    """The table that a run accumulated, if it did."""
+    table = fit._findings.groups.get(MARGINALS)
+    if table is None:
+        return []
+    rows = zip(*(table[column].to_numpy().tolist() for column in Marginal._fields), strict=True)
+    return [Marginal(str(variable), str(state), p, mcse) for variable, state, p, mcse in rows]
