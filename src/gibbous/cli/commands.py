@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from gibbous.cli.explain import explain
+from gibbous.cli.report import report
 from gibbous.cli.run import run
+from gibbous.cli.summary import summary
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,5 +34,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
 
 
-for command in (run, explain):
+for command in (run, explain, summary, report):
     app.command()(command)

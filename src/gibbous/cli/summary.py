@@ -1,0 +1,85 @@
+"""gibbous summary"""
+
+import json
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gibbous as gb
+from gibbous.cli import printing
+from gibbous.cli.reporting import reporting
+from gibbous.errors import printable
+
+if TYPE_CHECKING:
+    from gibbous.results.criteria import Comparison
+    from gibbous.results.fit import Fit
+
+FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit that run --output saved.")]
+
+
+def summary(
+    fit: FitFile,
+    json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+) -> None:
+    """Print the summary of a saved fit, with LOO, WAIC and DIC if it has a log-likelihood."""
+    with reporting():
+        print_fit(gb.load_fit(fit), json)
+
+
+def print_fit(fit: "Fit", as_json: bool) -> None:
+    """Its warnings, and those of its criteria, are issued for `reporting` to print."""
+    from gibbous.results.criteria import comparison
+    from gibbous.results.partial import without_padding
+
+    fit = without_padding(fit)
+    compared = comparison(fit)
+    print(_as_json(fit, compared) if as_json else _as_text(fit, compared))
+    for message in (*fit.warnings, *compared.warnings):
+        warnings.warn(printable(message), gb.GibbousWarning, stacklevel=2)
+
+
+def _as_text(fit: "Fit", compared: "Comparison") -> str:
+    from gibbous.results import display
+
+    parts = [printing.as_table(fit)] if all(display.size(fit)) else []
+    if marginals := display.marginals(fit):
+        rows = [
+            [m.variable, m.state, f"{m.probability:.4f}", display.number(m.mcse, ".2g")]
+            for m in marginals
+        ]
+        parts.append(_aligned([["", "state", "probability", "mcse"], *rows]))
+    if not parts:
+        others = ", ".join(display.other_groups(fit))
+        held = f" It holds {printable(others)}." if others else ""
+        parts.append(f"This fit has no posterior draws.{held}")
+    if compared.criteria:
+        rows = [[each.name, *display.criterion_cells(each)] for each in compared.criteria]
+        parts.append(_aligned([["", *display.CRITERION_HEADINGS], *rows]))
+        parts.append(printable("\n".join(compared.notes)))
+    return "\n\n".join(parts)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([r[0].ljust(first), *map(str.rjust, r[1:], widths)]) for r in rows)
+
+
+def _as_json(fit: "Fit", compared: "Comparison") -> str:
+    from gibbous.results.findings import MARGINALS
+
+    whole = json.loads(printing.as_json(fit))
+    if MARGINALS in fit._findings.groups:
+        whole["marginals"] = fit.marginals()
+    for criterion in compared.criteria:
+        figures = {key: getattr(criterion, key) for key in ("value", "elpd", "se", "p")}
+        whole.setdefault("criteria", {})[criterion.name.lower()] = {
+            **{key: x if math.isfinite(x) else None for key, x in figures.items()},
+            "notes": criterion.notes,
+            "warnings": criterion.warnings,
+        }
+    return json.dumps(whole, indent=2)

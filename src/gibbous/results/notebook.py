@@ -1,0 +1,71 @@
+"""A fit as a notebook shows it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from html import escape
+
+import numpy as np
+
+from gibbous.results import diagnostics, display
+from gibbous.results.fit import Fit
+from gibbous.results.partial import without_padding
+from gibbous.results.scalars import Scalars
+
+ROWS = 12
+LONGEST_TEXT = 600
+
+
+def as_html(fit: Fit) -> str:
+    """The warnings and a few rows. Only those rows are computed, and the notebook styles them."""
+    fit = without_padding(fit)
+    parts = [f"<p><strong>Fit:</strong> {_text(display.contents(fit))}</p>"]
+    parts += [f"<p><strong>Warning:</strong> {_text(warning)}</p>" for warning in fit.warnings]
+    variables = fit._scalars()
+    if len(summary := diagnostics.summary(_first_of_each(variables))):
+        cells = map(display.summary_cells, summary.to_numpy().tolist())
+        parts.append(_table(display.HEADINGS, zip(summary.index, cells, strict=True)))
+        parts += _rest(sum(len(v.defined()) for v in variables) - len(summary), "summary")
+    elif marginals := display.marginals(fit):
+        rows = (
+            (m.variable, [m.state, f"{m.probability:.4f}", display.number(m.mcse, ".2g")])
+            for m in marginals[:ROWS]
+        )
+        parts.append(_table(("state", "probability", "mcse"), rows))
+        parts += _rest(len(marginals) - ROWS, "marginals")
+    if groups := display.other_groups(fit):
+        parts.append(f"<p>Also in <code>to_datatree()</code>: {_text(', '.join(groups))}</p>")
+    # These classes keep MathJax from reading dollar signs in names as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _first_of_each(variables: Sequence[Scalars]) -> list[Scalars]:
+    """The variables take turns at the rows, so that a long array cannot crowd out the rest."""
+    defined = [variable.defined()[:ROWS] for variable in variables]
+    turns = sorted((turn, k) for k, offsets in enumerate(defined) for turn in range(len(offsets)))
+    shown = []
+    for k, count in enumerate(np.bincount([k for _, k in turns[:ROWS]])):
+        variable = variables[k]
+        hidden = np.ones(variable.draws.shape[2:], bool)
+        hidden.flat[defined[k][:count]] = False
+        shown.append(replace(variable, traits=replace(variable.traits, undefined=hidden)))
+    return shown
+
+
+def _table(headings: Sequence[str], rows: Iterable[tuple[str, Sequence[str]]]) -> str:
+    head = "".join(f"<th>{_text(heading)}</th>" for heading in ("", *headings))
+    body = "".join(
+        f"<tr><th>{_text(label)}</th>{''.join(f'<td>{_text(cell)}</td>' for cell in cells)}</tr>"
+        for label, cells in rows
+    )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _rest(rows: int, method: str) -> list[str]:
+    more = f"<p><code>{method}()</code> has {display.counted(rows, 'more row')}.</p>"
+    return [more] if rows > 0 else []
+
+
+def _text(text: str) -> str:
+    return escape(text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}...")
