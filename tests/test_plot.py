@@ -5,6 +5,8 @@ import sys
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from matplotlib.text import Text
+from scipy.signal import lfilter
 
 import gibbous as gb
 from gibbous.results.scalars import Dimension, Traits
@@ -29,12 +31,13 @@ def without_a_screen():
 
 
 def test_trace_has_a_panel_for_each_row_of_the_summary():
-    assert [ax.get_ylabel() for ax in gb.plot.trace(FIT).axes] == list(FIT.summary().index)
+    labels = [ax.get_ylabel() for ax in gb.plot.trace(FIT).axes if ax.axison]
+    assert labels == list(FIT.summary().index)
 
 
 def test_trace_shows_the_first_draws_of_each_chain():
     figure = gb.plot.trace(FIT, ["beta[2, 1]", "cost[a, b]", "mu"], draws=7)
-    shown = [[line.get_ydata() for line in ax.lines] for ax in figure.axes]
+    shown = [[line.get_ydata() for line in ax.lines] for ax in figure.axes[:3]]
     assert np.array_equal(shown, [DRAWS[:, :7, 2], DRAWS[:, :7, 1], -DRAWS[:, :7, 0]])
     assert [text.get_text() for text in figure.legends[0].texts] == ["chain 0", "chain 1"]
 
@@ -61,6 +64,63 @@ def test_names_are_not_read_as_mathematics():
         assert ax.get_ylabel() == label and not ax.yaxis.label.get_parse_math()
 
 
+def fit_of(**draws):
+    return gb.Fit(draws, dict.fromkeys(draws, Traits()), {})
+
+
+def test_densities_are_curves_or_shares():
+    rng = np.random.default_rng(1)
+    fit = fit_of(x=rng.normal(50, 4, (2, 4000)), k=np.tile([0.0, 1, 1, 1], (2, 1000)))
+    smooth, discrete = gb.plot.trace(fit).axes[2:]
+    for line in smooth.lines:
+        density, x = line.get_data()
+        assert np.trapezoid(density, x) == pytest.approx(1, abs=0.01)
+        assert np.trapezoid(density * x, x) == pytest.approx(50, abs=0.5)
+    assert discrete.lines[0].get_xydata().tolist() == [[0.25, 0], [0.75, 1]]
+
+
+def rank_heights(ax):
+    """As multiples of the dashed line's height."""
+    level = ax.collections[0].get_segments()[0][0, 1]
+    return np.array([(p.get_data().values - k) / level for k, p in enumerate(ax.patches)])
+
+
+def test_ranks_are_level_only_if_the_chains_agree_even_with_ties():
+    coins = np.random.default_rng(1).integers(0, 2, (2, 4000)).astype(float)
+    apart, tied = gb.plot.ranks(fit_of(x=np.arange(200.0).reshape(2, 100), z=coins)).axes
+    assert np.allclose(rank_heights(apart), [[2] * 10 + [0] * 10, [0] * 10 + [2] * 10])
+    assert np.abs(rank_heights(tied) - 1).max() < 4.5 / np.sqrt(400)
+
+
+def test_autocorrelation_of_an_autoregression():
+    series = lfilter([1], [1, -0.6], np.random.default_rng(1).normal(size=(2, 10_000)))
+    for line in gb.plot.autocorrelation(fit_of(x=series), lags=5).axes[0].lines[:2]:
+        assert np.allclose(line.get_ydata(), 0.6 ** np.arange(6), atol=4 * 0.015)
+
+
+def test_intervals_are_the_quantiles_in_the_order_of_the_summary():
+    ax, summary = gb.plot.intervals(FIT), FIT.summary()
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(summary.index)
+    assert np.allclose(ax.lines[0].get_xdata(), summary["q50"])
+    assert np.allclose(
+        np.array(ax.collections[0].get_segments())[..., 0], summary[["q2.5", "q97.5"]]
+    )
+
+
+@pytest.mark.parametrize("picture", ["trace", "ranks", "autocorrelation", "intervals"])
+def test_awkward_draws_and_names_are_drawn(picture):
+    partial = np.random.default_rng(1).normal(size=(2, 40))
+    partial[0, 3], partial[1, 2:] = np.inf, np.nan
+    name = r"$\oops$ " * 9
+    for fit in (
+        fit_of(**{name: partial}, constant=np.ones((2, 40)), hole=np.full((2, 40), np.nan)),
+        fit_of(**{name: np.ones((1, 1))}),
+    ):
+        figure = getattr(gb.plot, picture)(fit).figure
+        figure.canvas.draw()  # mathtext would raise
+        assert any(text.get_text().startswith(r"$\oops$") for text in figure.findobj(Text))
+
+
 def wide_fit():
     return gb.Fit({"z": np.zeros((1, 2, 1000))}, {"z": Traits()}, {})
 
@@ -71,6 +131,9 @@ def wide_fit():
         (lambda: gb.plot.trace({"mu": DRAWS}), "needs a fit"),
         (lambda: gb.plot.trace(FIT, "betta"), "Did you mean beta"),
         (lambda: gb.plot.trace(FIT, "beta[0,0]"), r"from beta\[1,1\] to beta\[2,2\]"),
+        (lambda: gb.plot.ranks(fit_of()), "no posterior draws"),
+        (lambda: gb.plot.intervals(wide_fit()), "intervals shows from 1 to 200"),
+        (lambda: gb.plot.autocorrelation(FIT, lags=0), "lags must be"),
         (lambda: gb.plot.trace(FIT, 3), "must be text"),
         (lambda: gb.plot.trace(FIT, []), "would have none"),
         (lambda: gb.plot.trace(wide_fit()), "would have more"),

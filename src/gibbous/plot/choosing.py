@@ -1,0 +1,73 @@
+"""From a picture's arguments to the draws that it shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gibbous.arrays import Floats
+from gibbous.errors import GibbousError, did_you_mean
+from gibbous.results.display import size
+from gibbous.results.fit import Fit
+
+Names: TypeAlias = str | Iterable[str] | None
+
+
+def chosen(fit: Fit, names: Names, most: int, picture: str) -> list[tuple[str, Floats]]:
+    """The labels and draws of the named scalars, or of all."""
+    check_fit(fit)
+    if names is None:
+        names = list(fit)
+    elif isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
+    found = list(islice((s for name in names for s in _scalars(fit, name)), most + 1))
+    if not 0 < len(found) <= most:
+        raise GibbousError(
+            f"{picture} shows from 1 to {most} scalars, and this would have "
+            f"{'more' if found else 'none'}",
+            fix=f'Choose some by name, as in {picture}(fit, ["mu", "beta[1]"]).',
+        )
+    return found
+
+
+def _scalars(fit: Fit, name: Any) -> Iterator[tuple[str, Floats]]:
+    """The labels and draws of all of a variable's scalars, or of the one with this label."""
+    if not isinstance(name, str):
+        raise GibbousError(f'a name must be text, such as "beta[1]", not {name!r:.60}')
+    variables = {variable.name: variable for variable in fit._scalars()}
+    if (whole := variables.get(name)) is not None:
+        yield from ((whole.label(i), whole.flat[:, :, i]) for i in whole.defined())
+        return
+    hint = did_you_mean(name, fit) or "Name a variable in monitor to keep its draws."
+    for variable in variables.values():
+        if name.startswith(f"{variable.name}[") and len(offsets := variable.defined()):
+            for offset in offsets:
+                if (label := variable.label(offset)) in (name, name.replace(", ", ",")):
+                    yield label, variable.flat[:, :, offset]
+                    return
+            hint = f"Labels run from {variable.label(offsets[0])} to {label}."
+    raise GibbousError(f"this fit has nothing called {name}", fix=hint)
+
+
+def scalar(fit: Fit, name: str) -> tuple[str, Floats]:
+    found = list(islice(_scalars(fit, name), 2))
+    if len(found) != 1:
+        hint = f"Name one element, such as {found[0][0]}." if found else ""
+        raise GibbousError(f"a path needs scalars, and {name} is not one", fix=hint)
+    return found[0]
+
+
+def check_fit(fit: Any) -> None:
+    if not isinstance(fit, Fit):
+        raise GibbousError(f"a plot needs a fit, as from sample, not {type(fit).__name__}")
+    if not all(size(fit)):
+        raise GibbousError("this fit has no posterior draws to plot")
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise GibbousError(f"{name} must be a whole number from {least} up, not {value!r:.60}")
+    return int(value)
