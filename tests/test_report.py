@@ -106,6 +106,7 @@ HOLED = np.where([True, False], NOISE[:, :, :2], np.nan)
         (fit_of({"x": HOLED}), "x[2] are NaN or infinite", ["x[2]", "x[1]"]),
         (fit_of({"x": np.sign(NOISE[:, :, 0]) * 1e308}), "of 1 scalar", ["x"]),
         (fit_of({"k": np.round(20 * NOISE[:, :, 0])}), "of 1 scalar", ["k"]),
+        (fit_of({"x": np.where(NOISE[..., 0] > 0, 1, np.nan)}), "x are NaN or infinite", ["x"]),
         (ended_early(), "first 250 draws of 3 of the 4 chains", ["x"]),
         (fit_of({"x": NOISE[:1, :0]}), "No posterior draws", []),
         (fit_of({}), "No posterior draws", []),

@@ -6,24 +6,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gibbous.arrays import Floats, Ints
+from gibbous.arrays import Bools, Floats, Ints
 from gibbous.results.findings import Findings
 from gibbous.results.fit import Fit
 
 
 def chain_lengths(arrays: Sequence[Floats]) -> Ints:
-    """Of arrays shaped (chain, draw, ...): each chain's draws, up to the last that has a number."""
+    """Of arrays shaped (chain, draw, ...): how many draws each chain has before its padding."""
     chains, draws = arrays[0].shape[:2]
-    lengths = np.zeros(chains, np.int64)
+    lengths, short = np.full(chains, draws), np.full(chains, draws > 0)
     for array in arrays:
-        if draws and (lengths < draws).any():  # the last draw usually settles it
-            lengths[~np.isnan(array[:, -1]).reshape(chains, -1).all(axis=1)] = draws
-    for array in arrays:
-        for chain in np.flatnonzero(lengths < draws):
-            filled = np.flatnonzero(~np.isnan(array[chain]).reshape(draws, -1).all(axis=1))
-            lengths[chain] = max(lengths[chain], filled.max(initial=-1) + 1)
-    # Padding is relative to a chain that is whole. Without one, the NaN are the draws' own.
-    return lengths if lengths.max(initial=0) == draws else np.full(chains, draws)
+        if short.any():
+            short &= _blank(array[:, -1])
+    if short.all():  # padding needs a whole chain to be padded to
+        return lengths
+    for chain in np.flatnonzero(short):
+        blank = np.all([_blank(array[chain]) for array in arrays], axis=0)
+        if blank[blank.argmax() :].all():  # NaN that come and go are the draws' own
+            lengths[chain] = blank.argmax()
+    return lengths
+
+
+def _blank(rows: Floats) -> Bools:
+    return np.asarray(np.isnan(rows).reshape(len(rows), -1).all(axis=1))
 
 
 def largest_rectangle(arrays: Sequence[Floats]) -> tuple[Ints, int]:
