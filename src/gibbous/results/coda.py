@@ -1,0 +1,76 @@
+"""CODA files, as JAGS writes them and R's coda package reads them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gibbous.arrays import Ints
+from gibbous.errors import GibbousError, printable
+from gibbous.results.scalars import Scalars
+from gibbous.results.text_files import in_r_notation, write_files
+
+if TYPE_CHECKING:
+    from gibbous.results.fit import Fit
+
+# R's read.table() stops a name at white space, a quote or #. A spreadsheet may cut it at a comma or
+# a semicolon, and would then run a part that starts like a formula.
+_UNFIT = re.compile(r"""[\s"'#;]|(?:^|(?<=,))(?:[=+@]|-(?![\d.]+[],]))""")
+
+
+def write_coda(fit: Fit, stem: str | os.PathLike[str]) -> None:
+    """Write STEMindex.txt, and STEMchain1.txt and so on."""
+    variables, stem = fit._scalars(), os.fspath(stem)
+    if not any(variable.draws.size for variable in variables):
+        raise GibbousError("this fit has no draws to write")
+    chains, draws = variables[0].draws.shape[:2]
+    thin, burn_in = fit.settings.get("thin", 1), fit.settings.get("burn_in", 0)
+    sweeps = [burn_in + thin * draw for draw in range(1, draws + 1)]
+    files = {
+        Path(f"{stem}chain{chain + 1}.txt"): _chain(variables, chain, sweeps)
+        for chain in range(chains)
+    }
+    if (stale := Path(f"{stem}chain{chains + 1}.txt")).exists():
+        raise GibbousError(
+            f"{stale} is left from a run with more chains, and would be read as part of this one",
+            fix="Delete that run's files, or choose another stem.",
+        )
+    index = (
+        f"{name} {number * draws + 1} {(number + 1) * draws}\n"
+        for number, name in enumerate(_names(variables))
+    )
+    write_files(files | {Path(f"{stem}index.txt"): index})
+
+
+def _by_column(variable: Scalars) -> Ints:
+    """The defined elements, with the first index running fastest."""
+    offsets = np.arange(variable.flat.shape[2]).reshape(variable.draws.shape[2:]).ravel(order="F")
+    return offsets[np.isin(offsets, variable.defined())]
+
+
+def _names(variables: Sequence[Scalars]) -> list[str]:
+    def spelt(variable: Scalars) -> list[str]:
+        return [_UNFIT.sub("_", printable(variable.label(k))) for k in _by_column(variable)]
+
+    names: list[str] = []
+    for variable in variables:
+        own = spelt(variable)
+        if len(set(own)) < len(own):  # its labels differ only in what cannot be written
+            own = spelt(replace(variable, traits=replace(variable.traits, dims=())))
+        names += own
+    if len(set(names)) < len(names):
+        raise GibbousError("the names of two variables differ only in what CODA files cannot hold")
+    return names
+
+
+def _chain(variables: Sequence[Scalars], chain: int, sweeps: Sequence[int]) -> Iterator[str]:
+    for variable in variables:
+        for offset in _by_column(variable):
+            values = in_r_notation(variable.flat[chain, :, offset])
+            yield "".join(f"{s}  {value}\n" for s, value in zip(sweeps, values, strict=True))
