@@ -1,0 +1,111 @@
+"""Chains that live on between calls, while what is recorded of them changes."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gibbous import jit
+from gibbous.arrays import Floats
+from gibbous.compiler.kernel import CompiledGraph, GraphKernel
+from gibbous.emit.chain import ChainModule
+from gibbous.emit.passes import emit_simulation
+from gibbous.errors import GibbousError
+from gibbous.run.kernel import Output
+from gibbous.run.loop import Schedule, run_chains
+from gibbous.run.progress import progress_display
+
+
+class LiveChains:
+    """They tune until the first draw is recorded, and never after."""
+
+    def __init__(
+        self,
+        compiled: CompiledGraph,
+        seeds: Sequence[np.random.SeedSequence],
+        starts: Sequence[Mapping[str, Floats]],
+        threads: int,
+        progress: bool,
+    ) -> None:
+        self.compiled, self._threads, self._progress = compiled, min(threads, len(seeds)), progress
+        self._kernels: dict[tuple[str, ...], GraphKernel] = {}
+        self._chains = [
+            self._kernel(()).start(number, seed, start)
+            for number, (seed, start) in enumerate(zip(seeds, starts, strict=True), 1)
+        ]
+        self.tuning = True
+
+    @property
+    def sweeps(self) -> int:
+        return min(chain.sweeps for chain in self._chains)
+
+    def advance(self, sweeps: int) -> None:
+        if sweeps:
+            self._run((), Schedule(sweeps, 0, 1) if self.tuning else Schedule(0, sweeps, 1))
+
+    def record(self, names: Sequence[str], sweeps: int, thin: int) -> list[tuple[Output, Floats]]:
+        """Each variable's draws, shaped (chain, draw, *shape).
+
+        As in JAGS, the first sweep is kept, and then every `thin`-th after it.
+        """
+        outputs, draws = self._kernel(names).outputs, -(-sweeps // thin)
+        widths = [output.width for output in outputs]
+        record = _allocate((len(self._chains), draws, sum(widths)))
+        if draws:
+            self.tuning = False
+            first = 0 if thin == 1 else 1
+            self._run(names, Schedule(0, first, 1), record[:, :first])
+            self._run(names, Schedule(0, draws - first, thin), record[:, first:])
+            self.advance((sweeps - 1) % thin)
+        found = []
+        for output, part in zip(outputs, np.split(record, np.cumsum(widths), 2), strict=False):
+            shape = (*record.shape[:2], *output.shape)
+            fixed = output.fixed
+            found.append(
+                (output, part.reshape(shape) if fixed is None else np.broadcast_to(fixed, shape))
+            )
+        return found
+
+    def values(self) -> list[Floats]:
+        """Each chain's store, with the nodes that sweeps leave alone brought up to date."""
+        stores = []
+        for chain in self._chains:
+            state = copy.deepcopy(chain.state)  # so that looking changes no later draw
+            state.run(self._simulation, "simulate", spare=True)
+            stores.append(state.values)
+        return stores
+
+    @cached_property
+    def _simulation(self) -> jit.Compiled:
+        graph, module = self.compiled.graph, ChainModule(self.compiled.faults)
+        jit.entry_point(module, "simulate", [], lambda: emit_simulation(graph, ~graph.active))
+        return jit.Compiled(module, hot=False)
+
+    def _kernel(self, names: Sequence[str]) -> GraphKernel:
+        if tuple(names) not in self._kernels:
+            self._kernels[tuple(names)] = GraphKernel(self.compiled, names, "systematic")
+        return self._kernels[tuple(names)]
+
+    def _run(self, names: Sequence[str], schedule: Schedule, record: Floats | None = None) -> None:
+        count = len(self._chains)
+        for chain in self._chains:
+            chain.kernel = self._kernel(names)
+        if record is None:
+            record = np.empty((count, schedule.draws, 0))
+        with progress_display(count, schedule, self._progress and schedule.sweeps > 1) as report:
+            run_chains(self._chains, schedule, record, self._threads, report)
+
+
+def _allocate(shape: tuple[int, int, int]) -> Floats:
+    import psutil  # slow to import
+
+    if (needed := 8 * math.prod(shape)) > psutil.virtual_memory().total:
+        raise GibbousError(
+            f"the draws would take {needed / 2**30:,.1f} GiB, more memory than this machine has",
+            fix="Name fewer variables in vars, or raise thin.",
+        )
+    return np.empty(shape)

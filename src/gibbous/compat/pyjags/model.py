@@ -1,0 +1,220 @@
+"""pyjags's Model: chains that a script advances call by call."""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gibbous.arrays import Bools, Floats
+from gibbous.bugs.parser import parse
+from gibbous.compat.pyjags.chains import LiveChains
+from gibbous.compat.pyjags.console import ArgumentError
+from gibbous.compiler.kernel import STEP_OUT_UNTIL
+from gibbous.errors import Source, did_you_mean
+from gibbous.formats.inputs import read_source, read_values
+from gibbous.formats.roles import INITS
+from gibbous.formats.usage import names_in
+from gibbous.functions.internal import typeable
+from gibbous.graph.relations import Draw
+from gibbous.graph.store import Variable
+from gibbous.models import ProgramModel
+from gibbous.run.sampling import MOST_CHAINS, MOST_SWEEPS
+
+_STATISTICS = {
+    "trace": lambda draws: draws,
+    "mean": lambda draws: draws.mean(axis=-2),
+    "variance": lambda draws: draws.var(axis=-2, ddof=1),
+}
+
+
+class Model:
+    """Compile a model, start its chains and make `adapt` sweeps of tuning.
+
+    `refresh_seconds` and `chains_per_thread` are accepted, and have no effect.
+    """
+
+    def __init__(
+        self,
+        code: str | bytes | None = None,
+        data: Mapping[str, Any] | None = None,
+        init: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+        chains: int = 4,
+        adapt: int = 1000,
+        file: str | os.PathLike[str] | None = None,
+        encoding: str = "utf-8",
+        generate_data: bool = True,
+        progress_bar: bool = True,
+        refresh_seconds: float | None = None,
+        threads: int = 1,
+        chains_per_thread: int = 1,
+        seed: int | None = None,
+    ) -> None:
+        self.chains = _count("chains", chains, 1, MOST_CHAINS)
+        program = parse(_source(code, file, encoding))
+        if not generate_data:
+            program = replace(program, preparation=())
+        arrays, inits = read_values(data, "data"), _for_each_chain(init, self.chains)
+        starts = [read_values(given, INITS) for given in inits]
+        _check_names("data", arrays, names_in(program))
+        _check_names(INITS, (name for start in starts for name in start), names_in(program))
+        compiled = ProgramModel(program, arrays)._compiled
+        self._graph = compiled.graph
+        self._live = LiveChains(
+            compiled,
+            _seeds(seed, inits),
+            starts,
+            _count("threads", threads, 1),
+            progress_bar and sys.stderr.isatty(),
+        )
+        self.adapt(adapt or 0)
+
+    def update(self, iterations: int) -> None:
+        """Run without recording. Until the first draw is recorded, this also tunes."""
+        self._live.advance(_count("iterations", iterations, 0))
+
+    def adapt(self, iterations: int) -> bool:
+        """Tune, unless a draw has been recorded. Returns `is_adapted`."""
+        if self._live.tuning:
+            self.update(iterations)
+        return self.is_adapted
+
+    def sample(
+        self,
+        iterations: int,
+        vars: Iterable[str] | None = None,
+        thin: int = 1,
+        monitor_type: str = "trace",
+    ) -> dict[str, Floats]:
+        """Continue the chains, and return draws shaped (*dims, draws, chains).
+
+        `iterations` counts before thinning. A "mean" or a "variance" has no axis of draws.
+        """
+        iterations, thin = _count("iterations", iterations, 0), _count("thin", thin, 1)
+        if monitor_type not in _STATISTICS:
+            raise ArgumentError(f"monitor_type must be one of {', '.join(_STATISTICS)}")
+        names = self.variables if vars is None else [vars] if isinstance(vars, str) else [*vars]
+        if not names:
+            self.update(iterations)
+            return {}
+        samples = {}
+        for output, draws in self._live.record([*dict.fromkeys(names)], iterations, thin):
+            holes = output.traits.undefined if output.fixed is None else np.isnan(output.fixed)
+            draws = draws.reshape(*draws.shape[:2], *(output.shape or (1,)))
+            values = _STATISTICS[monitor_type](np.moveaxis(draws, (0, 1), (-1, -2)))
+            samples[output.name] = _masked(values, holes)
+        return samples
+
+    @property
+    def variables(self) -> list[str]:
+        return sorted(typeable(self._graph.store.variables))
+
+    @property
+    def iteration(self) -> int:
+        """How many sweeps each chain has made."""
+        return self._live.sweeps
+
+    @property
+    def is_adapted(self) -> bool:
+        """Whether tuning is over, is not needed, or is past its first, searching, stage."""
+        tunes = any(move.tuning_size for move in self._live.compiled.moves)
+        return not tunes or not self._live.tuning or self.iteration >= STEP_OUT_UNTIL
+
+    @property
+    def data(self) -> dict[str, Floats]:
+        """What is the same in every chain: data, and what is computed from them alone."""
+        return self._present({v: self._graph.store.known(v) for v in self._variables()})
+
+    @property
+    def state(self) -> list[dict[str, Floats]]:
+        """For each chain, the current value of every node."""
+        return [
+            self._present({v: self._within(store, v) for v in self._variables()})
+            for store in self._live.values()
+        ]
+
+    @property
+    def parameters(self) -> list[dict[str, Floats]]:
+        """For each chain, the unobserved stochastic nodes, fit to be the `init` of another."""
+        graph = self._graph
+        draws = [k for k, relation in enumerate(graph.relations) if isinstance(relation, Draw)]
+        drawn = np.isin(graph.owners.relation_of, draws)
+        placed = [variable for variable in self._variables() if variable.base is not None]
+        stores = (np.where(drawn, store, np.nan) for store in self._live.values())
+        return [self._present({v: self._within(store, v) for v in placed}) for store in stores]
+
+    def _variables(self) -> list[Variable]:
+        return [self._graph.store.variables[name] for name in self.variables]
+
+    def _within(self, store: Floats, variable: Variable) -> Floats:
+        if variable.base is None:
+            return self._graph.store.known(variable)
+        return store[variable.base : variable.base + variable.size]
+
+    @staticmethod
+    def _present(flat: Mapping[Variable, Floats]) -> dict[str, Floats]:
+        arrays = {v.name: values.reshape(v.shape or (1,)) for v, values in flat.items()}
+        return {
+            name: _masked(x, np.isnan(x)) for name, x in arrays.items() if not np.isnan(x).all()
+        }
+
+
+def _masked(values: Floats, holes: Bools | None) -> Floats:
+    """A copy, masked if there are holes. Those are along its first axes."""
+    if holes is None or not holes.any():
+        return values.copy()
+    mask = np.broadcast_to(holes[..., *[np.newaxis] * (values.ndim - holes.ndim)], values.shape)
+    return np.ma.masked_array(values.copy(), mask.copy())
+
+
+def _count(name: str, value: Any, least: int, most: int = MOST_SWEEPS) -> int:
+    try:
+        whole = isinstance(value, float) and value.is_integer()
+        if least <= (count := operator.index(int(value) if whole else value)) <= most:
+            return count
+    except TypeError:
+        pass
+    raise ArgumentError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+
+
+def _source(code: str | bytes | None, file: Any, encoding: str) -> Source:
+    if file:
+        return read_source(file)
+    if not code:
+        raise ArgumentError("a Model needs either code or file")
+    return Source("model", code.decode(encoding, "replace") if isinstance(code, bytes) else code)
+
+
+def _for_each_chain(init: Any, chains: int) -> list[Mapping[str, Any]]:
+    if init is None or isinstance(init, Mapping):
+        return [init or {}] * chains
+    listed = isinstance(init, Sequence) and all(isinstance(each, Mapping) for each in init)
+    if not listed or len(init) != chains:
+        raise ArgumentError(f"init must be one dict, or a sequence of {chains}: one for each chain")
+    return list(init)
+
+
+def _check_names(what: str, names: Iterable[str], used: set[str]) -> None:
+    if unused := [name for name in dict.fromkeys(names) if name not in used]:
+        problem = f"the {what} include {', '.join(unused)}, which the model does not use"
+        raise ArgumentError(problem, fix=did_you_mean(unused[0], used))
+
+
+def _seeds(seed: int | None, inits: Sequence[Mapping[str, Any]]) -> list[np.random.SeedSequence]:
+    """Chains differ even if their seeds are equal, as JAGS gives each another generator."""
+    entropy = None if seed is None else _count("seed", seed, 0, 2**128)
+    seeds = np.random.SeedSequence(entropy).spawn(len(inits))
+    for number, init in enumerate(inits):
+        own = init.get(".RNG.state", init.get(".RNG.seed"))
+        if own is None:
+            continue
+        if seed is not None:
+            raise ArgumentError("give either seed or .RNG.seed, not both")
+        words = [_count(".RNG.seed", x, -(2**63), 2**64) % 2**64 for x in np.ravel(own).tolist()]
+        seeds[number] = np.random.SeedSequence(words, spawn_key=(number,))
+    return seeds

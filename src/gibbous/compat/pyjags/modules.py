@@ -1,0 +1,31 @@
+"""JAGS's modules. What Gibbous has of them is always there, so only their names are kept."""
+
+from __future__ import annotations
+
+from gibbous.errors import GibbousError
+
+KNOWN = ("basemod", "bugs", "dic", "glm", "lecuyer", "mix")
+
+_loaded = dict.fromkeys(("basemod", "bugs", "lecuyer"))
+
+
+def load_module(name: str, modules_dir: str | None = None) -> None:
+    if name not in KNOWN:
+        raise GibbousError(
+            f"Gibbous has nothing in place of the JAGS module {name!r}",
+            fix=f"It stands in for {', '.join(KNOWN)}.",
+        )
+    _loaded[name] = None
+
+
+def unload_module(name: str) -> None:
+    _loaded.pop(name, None)
+
+
+def list_modules() -> list[str]:
+    return list(_loaded)
+
+
+def version() -> tuple[int, ...]:
+    """The release of JAGS whose language Gibbous reads."""
+    return (4, 3, 1)
