@@ -88,6 +88,7 @@ def test_one_column(write, read, text, expected):
         (CLEAN + "Total,1.25,1242\n", "line 5: this row looks like a total"),
         (CLEAN + "east,1\n", "line 5: this row has 2 cells"),
         (CLEAN.replace("south", '"south'), "line 3: a quotation mark here is never closed"),
+        ('g,y,n\na,1,2\n",3,4\n",5,6\n', "line 3: a quotation mark"),
         ("1,2\n3,4\n", "line 1: the table starts with numbers"),
         ("y\n1\n\n2\n", "line 3: this empty line could be a missing value"),
         ("y\n\n1\n2\n", "line 2: this empty line"),

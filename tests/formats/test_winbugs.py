@@ -138,11 +138,10 @@ def test_refusal(write, read, text, expected):
 def test_one_file_gives_the_data_and_a_start_for_each_chain(write, read, text):
     path = write("example.txt", text)
     assert read(path) == {"N": 2, "y": [0.1, 2]}
-    stay = gb.Conditionals({"m": lambda state, rng: state["m"]}, inits={"m": 0})
-    fit = gb.sample(stay, inits=path, chains=2, draws=1, burn_in=0)
-    assert fit["m"].tolist() == [[-5], [5]]
+    model = gb.parse_model("model { m ~ dnorm(0, 1) }")
+    assert model._starts(path, [None, None]) == [{"m": -5}, {"m": 5}]
     with pytest.raises(gb.GibbousError, match="2 sets of initial values for 3 chains"):
-        gb.sample(stay, inits=path, chains=3)
+        gb.sample(model, inits=path, chains=3)
 
 
 def test_a_models_array_order_holds_for_its_initial_values(write):

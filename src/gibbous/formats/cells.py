@@ -71,7 +71,10 @@ def read_cells(name: str, cells: Sequence[str], complain: Complaint | None = Non
     """A vector from its cells. An empty one is missing."""
     if (numbers := _plain_numbers(cells)) is not None:
         return numbers
-    texts = {cell: label_of(cell) for cell in dict.fromkeys(cells)}
+    texts, counts = dict[str, str](), Counter[str]()
+    for cell, count in Counter(cells).items():
+        texts[cell] = label_of(cell)
+        counts[texts[cell]] += count
 
     def each(value: Callable[[str], float]) -> Floats:
         values = {cell: value(text) for cell, text in texts.items()}
@@ -93,7 +96,6 @@ def read_cells(name: str, cells: Sequence[str], complain: Complaint | None = Non
         )
     if broken := [word for word in words if "\ufffd" in word]:
         return refusal(broken[0], "which is not UTF-8 text", "Save the file as UTF-8.")
-    counts = Counter(texts[cell] for cell in cells)
     readable = {text for text in present if is_numeral(text) or text.lower() in truths}
     if 2 * sum(counts[text] for text in readable) >= sum(counts[text] for text in set(present)):
         stray = next(word for word in words if word.lower() not in truths)

@@ -18,7 +18,7 @@ from gibbous.formats.entries import Entry, Section
 SAMPLED = 200  # rows, from which the separator and the header are found
 GLANCED = 1 << 22  # characters, among which those rows are sought
 
-_FENCE = re.compile(r"```\w*")
+_FENCED = re.compile(r"\s*+```\w*+\n(.*\n)```\s*+", re.DOTALL)
 _TOTAL = re.compile(r"(?:grand |sub ?)?(?:totals?|sum|mean|average):?", re.I)
 _DECIMAL_COMMA = re.compile(r"\s*[-+\u2212]?\d*+,\d++(?:[eE][-+]?\d++)?\s*")
 _DECIMAL_POINT = re.compile(r"\s*[-+\u2212]?\d*+\.\d++(?:[eE][-+]?\d++)?\s*")
@@ -55,21 +55,21 @@ def _looks_grouped(cells: Sequence[str]) -> bool:
 
 class _Table:
     def __init__(self, source: Source, spaced: bool) -> None:
-        self.source = source
+        self.source, self.text = source, source.text
+        if fenced := _FENCED.fullmatch(self.text):
+            self.text = "\n" * self.text.count("\n", 0, fenced.start(1)) + fenced[1]
         self.separator = max("\t;,|" + " " * spaced, key=self.regularity)
         if not self.regularity(self.separator):
             self.separator = ","
-        rows = list(self.rows(self.separator, strict=True))
-        filled = [row for row in rows if not row.blank]
-        if not filled:
+        filled = (row for row in self.rows(self.separator, strict=True) if not row.blank)
+        if not (first := list(itertools.islice(filled, SAMPLED))):
             raise GibbousError(f"{source.name} is empty")
-        if len(filled[-1].cells) == 1 and _FENCE.fullmatch(filled[-1].cells[0]):
-            rows = [row for row in rows if not (row.cells and _FENCE.fullmatch(row.cells[0]))]
-            filled = [row for row in rows if not row.blank] or filled
-        self.header = self.find_header(filled[:SAMPLED])
+        self.header = self.find_header(first)
         self.names = [label_of(cell) for cell in self.header.cells]
-        self.body = self.without_gaps([row for row in rows if row.line > self.header.line])
-        self.check_widths()
+        while len(self.names) > 1 and not self.names[-1]:
+            self.names.pop()
+        self.has_gaps = False
+        self.lines, self.columns = self.read_body()
         self.check_for_totals()
 
     def error(self, line: int, problem: str, fix: str = "") -> GibbousError:
@@ -79,24 +79,27 @@ class _Table:
 
     def rows(self, separator: str, strict: bool = False) -> Iterator[_Row]:
         """Unless `strict`, only the first rows, and as far as they can be read."""
-        text = self.source.text if strict else self.source.text[:GLANCED]
+        text = self.text if strict else self.text[:GLANCED]
         # Spaces at the end of a line would follow a closing quote, or make a column.
         lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         line = 1
         try:
             for cells in reader:
-                if strict and cells and self.swallows_rows(cells):
+                # A cell may hold line breaks, but one that ends with one may have run to the end.
+                if cells and cells[-1][-1:] == "\n" and not text.rstrip().endswith('\n"'):
                     raise csv.Error
+                if (breaks := reader.line_num - line) and len(cells) > 2:
+                    # Two stray quotation marks would make one row of all those between them.
+                    spanning = "".join(cell for cell in cells if "\n" in cell)
+                    if spanning.count(separator) == breaks * (len(cells) - 1):
+                        raise csv.Error
                 yield _Row(line, cells)
                 line = reader.line_num + 1
         except csv.Error:
             if strict:
-                raise self.error(line, "a quotation mark here is never closed") from None
-
-    def swallows_rows(self, cells: list[str]) -> bool:
-        """A cell may hold line breaks, but one that ends with one ran on to the end of the file."""
-        return cells[-1].endswith("\n") and not self.source.text.rstrip().endswith('\n"')
+                problem = "a quotation mark here is never closed, or a cell is far too long"
+                raise self.error(line, problem) from None
 
     def regularity(self, separator: str) -> float:
         """The share of the rows that a separator cuts into the same number of cells."""
@@ -141,54 +144,59 @@ class _Table:
         lines = itertools.islice(io.StringIO(self.source.text[:GLANCED]), header.line - 1, None)
         return [line[0] for line in itertools.islice(lines, 2)] == ['"', '"']
 
-    def without_gaps(self, rows: list[_Row]) -> list[_Row]:
-        single = len(self.names) == 1
-        # In a single column, pandas writes a missing value as "".
-        gaps = {row.line for row in rows if row.blank and not (single and row.cells)}
-        kept = [row for row in rows if row.line not in gaps]
-        if not kept:
+    def read_body(self) -> tuple[list[int], list[list[str]]]:
+        """The line of each row, and the cells of each column."""
+        width, lines, cells = len(self.names), list[int](), list[str]()
+        gap = None
+        for row in self.rows(self.separator, strict=True):
+            if row.line <= self.header.line:
+                continue
+            # In a single column, pandas writes a missing value as "".
+            if row.blank and not (width == 1 and row.cells):
+                gap = gap or (row if width == 1 or (lines and len(row.cells) > 1) else None)
+                continue
+            if gap:
+                self.report_gap(gap.line)
+                gap = None
+            if len(row.cells) != width:
+                self.check_width(row)
+            lines.append(row.line)
+            cells += row.cells[:width]
+        if not lines:
             raise self.error(self.header.line, "the table has a header, but no rows")
-        first = self.header.line if single else kept[0].line
-        inner = (row for row in rows if row.line in gaps and first < row.line < kept[-1].line)
-        if doubtful := next((row for row in inner if single or len(row.cells) > 1), None):
-            fix = "If its values are missing, write NA. If not, delete it."
-            if single:
-                raise self.error(doubtful.line, "this empty line could be a missing value", fix)
-            message = f"{self.source.name}, line {doubtful.line}: an empty row is left out. {fix}"
-            warnings.warn(printable(message), GibbousWarning, stacklevel=2)
-        return kept
+        return lines, [cells[k::width] for k in range(width)]
 
-    def check_widths(self) -> None:
-        padded = len(self.names)
-        while len(self.names) > 1 and not self.names[-1]:
-            self.names.pop()
-        width = len(self.names)
-        for line, cells in self.body:
-            beyond = len(cells) > padded and "".join(cells[width:]).strip()
-            if len(cells) < width or beyond:
-                raise self.error(
-                    line,
-                    f"this row has {len(cells)} cells, but the header on line "
-                    f"{self.header.line} has {width}",
-                    "A cell that holds the separator, as 1,5 or 1,234 may, needs quotation marks."
-                    if beyond
-                    else "Write NA for a missing value, and delete notes from among the rows.",
-                )
+    def report_gap(self, line: int) -> None:
+        fix = "If its values are missing, write NA. If not, delete it."
+        if len(self.names) == 1:
+            raise self.error(line, "this empty line could be a missing value", fix)
+        if not self.has_gaps:
+            message = f"{self.source.name}, line {line}: an empty row is left out. {fix}"
+            warnings.warn(printable(message), GibbousWarning, stacklevel=2)
+        self.has_gaps = True
+
+    def check_width(self, row: _Row) -> None:
+        width, count = len(self.names), len(row.cells)
+        beyond = count > len(self.header.cells) and "".join(row.cells[width:]).strip()
+        if count < width or beyond:
+            raise self.error(
+                row.line,
+                f"this row has {count} cells, but the header (line {self.header.line}) has {width}",
+                "A cell that holds the separator, as 1,5 or 1,234 may, needs quotation marks."
+                if beyond
+                else "Write NA for a missing value, and delete notes from among the rows.",
+            )
 
     def check_for_totals(self) -> None:
-        *others, last = self.body
-        column, cell = next(((k, c) for k, c in enumerate(last.cells) if c.strip()), (0, ""))
-        if not others or column >= len(self.names) or not _TOTAL.fullmatch(cell.strip()):
-            return
-        if not any(_TOTAL.fullmatch(row.cells[column].strip()) for row in others):
+        cells = next((cells for cells in self.columns if cells[-1].strip()), [""])
+        last = cells[-1].strip()
+        if _TOTAL.fullmatch(last) and sum(cell.strip() == last for cell in cells) == 1 < len(cells):
             fix = "Delete it or, if it is an observation, give it another label."
-            raise self.error(last.line, f"this row looks like a {cell.strip().lower()}", fix)
+            raise self.error(self.lines[-1], f"this row looks like a {last.lower()}", fix)
 
     def section(self) -> Section:
-        columns = [[row.cells[k] for row in self.body] for k in range(len(self.names))]
-        marks = self.decimal_marks(columns)
-        section = Section(is_table=True)
-        for name, cells in zip(self.names, columns, strict=True):
+        marks, section = self.decimal_marks(self.columns), Section(is_table=True)
+        for name, cells in zip(self.names, self.columns, strict=True):
             if name:
                 section.add(name, self.column(name, cells, marks), f"{self.source.name} gives")
         return section
@@ -204,7 +212,7 @@ class _Table:
 
     def column(self, name: str, cells: list[str], marks: set[str]) -> Entry:
         def complain(position: int, problem: str, fix: str) -> GibbousError:
-            return self.error(self.body[position].line, problem, fix)
+            return self.error(self.lines[position], problem, fix)
 
         # Semicolons go with decimal commas, and so with points between the thousands.
         if "." not in marks and (marks or self.separator == ";" or _looks_grouped(cells)):

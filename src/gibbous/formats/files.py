@@ -10,7 +10,7 @@ import os
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from gibbous import limits
 from gibbous.errors import GibbousError, Source
@@ -38,7 +38,10 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         if content.startswith(start):
             try:
                 with unpack(io.BytesIO(content)) as stream:
-                    return _drain(f"{name}, when unpacked,", stream)
+                    # Seeking unpacks without keeping, so a refusal takes no memory.
+                    check_size(f"{name}, when unpacked,", stream.seek(limits.FILE_BYTES + 1))
+                    stream.seek(0)
+                    return bytes(stream.read())
             except (OSError, EOFError, zlib.error, lzma.LZMAError):
                 raise GibbousError(f"cannot unpack {name}: it is damaged or cut short") from None
     return content
@@ -56,8 +59,8 @@ def check_size(name: str, size: int) -> None:
         )
 
 
-def _drain(name: str, stream: Any) -> bytes:
-    """A pipe or a packed stream tells its size only by being read."""
+def _drain(name: str, stream: BinaryIO) -> bytes:
+    """A pipe tells its size only by being read."""
     gathered = io.BytesIO()
     while piece := stream.read(_PIECE):
         check_size(name, gathered.tell() + len(piece))

@@ -108,8 +108,8 @@ def _on_shared_labels(pool: Mapping[str, Coded]) -> dict[str, Coded]:
         longest = max(orders, key=len)
         if any(order != longest[: len(order)] for order in orders):
             raise GibbousError(
-                f"{' and '.join(sorted(pool))} index the same axis, but their levels differ, so that one "
-                "code would stand for two categories",
+                f"{' and '.join(sorted(pool))} index the same axis, but their levels differ, so "
+                "that one code would stand for two categories",
                 fix="Give them the same levels in the same order, or give them as plain numbers.",
             )
         labels = tuple(dict.fromkeys((*longest, *labels)))

@@ -12,6 +12,8 @@ from gibbous.errors import GibbousError
 from gibbous.formats.cells import Complaint, declared, read_cells
 from gibbous.formats.entries import Coded, Entry
 
+_SIMPLE = {int, float, bool, str, type(None)}
+
 
 def read_object(name: str, value: Any) -> Entry:
     """`name` is for messages. The result shares no memory with the value."""
@@ -53,7 +55,7 @@ def _masked(value: Any) -> np.ma.MaskedArray[Any, Any]:
     if hasattr(value, "isna"):
         # pandas has several marks for a missing value, and NumPy knows only NaN.
         return np.ma.masked_array(value.to_numpy(), np.asarray(value.isna()))
-    if isinstance(value, list | tuple) and not {*map(type, value)} <= {int, float, bool}:
+    if isinstance(value, list | tuple) and not {*map(type, value)} <= _SIMPLE:
         return np.ma.asarray(value)  # which is slow, but finds the masks of the rows
     return np.ma.asarray(np.asanyarray(value))
 

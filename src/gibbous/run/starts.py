@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,15 @@ from gibbous.formats.roles import INITS
 def initial_values(
     inits: Any,
     generators: Sequence[np.random.Generator],
-    read: Callable[[Any, str], Mapping[str, Any]] = read_values,
+    read: Callable[[Any, str], Mapping[str, Any]] | None = None,
     array_order: str | None = None,
 ) -> list[Mapping[str, Any]]:
-    """A file may hold a set for each chain, and so counts as a list of its sets."""
+    """Unless a model has its own way to `read`, a file counts as a list of the sets in it."""
     listed = isinstance(inits, list | tuple)
-    sets = [one for given in (inits if listed else [inits]) for one in _sets(given, array_order)]
+    sets = list(inits) if listed else [inits]
+    if read is None:
+        sets = [one for given in sets for one in _sets(given, array_order)]
+        read = partial(read_values, array_order=array_order)
     if not listed and len(sets) == 1:
         if not callable(sets[0]):
             return [read(sets[0], INITS)] * len(generators)
@@ -38,10 +42,7 @@ def initial_values(
 
 
 def _sets(given: Any, array_order: str | None) -> list[Any]:
-    if not isinstance(given, str | os.PathLike):
-        return [given]
-    # Each goes in a list, which tells a reader that its floats were not the user's choice of type.
-    return [[values] for values in read_sets(given, array_order)]
+    return read_sets(given, array_order) if isinstance(given, str | os.PathLike) else [given]
 
 
 def _called(function: Callable[..., Any], generator: np.random.Generator) -> Any:

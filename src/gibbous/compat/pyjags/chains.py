@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cached_property
 
 import numpy as np
+from rich.console import Console
+from rich.progress import Progress
 
 from gibbous import jit
 from gibbous.arrays import Floats
@@ -16,8 +21,8 @@ from gibbous.emit.chain import ChainModule
 from gibbous.emit.passes import emit_simulation
 from gibbous.errors import GibbousError
 from gibbous.run.kernel import Output
-from gibbous.run.loop import Schedule, run_chains
-from gibbous.run.progress import progress_display
+
+BATCH_SECONDS = 0.1
 
 
 class LiveChains:
@@ -44,8 +49,10 @@ class LiveChains:
         return min(chain.sweeps for chain in self._chains)
 
     def advance(self, sweeps: int) -> None:
-        if sweeps:
-            self._run((), Schedule(sweeps, 0, 1) if self.tuning else Schedule(0, sweeps, 1))
+        if self.tuning:
+            self._run((), sweeps, lambda number, count, _: self._chains[number].burn(count))
+        else:
+            self._sample((), sweeps, 1, np.empty((len(self._chains), 0, 0)))
 
     def record(self, names: Sequence[str], sweeps: int, thin: int) -> list[tuple[Output, Floats]]:
         """Each variable's draws, shaped (chain, draw, *shape).
@@ -57,10 +64,7 @@ class LiveChains:
         record = _allocate((len(self._chains), draws, sum(widths)))
         if draws:
             self.tuning = False
-            first = 0 if thin == 1 else 1
-            self._run(names, Schedule(0, first, 1), record[:, :first])
-            self._run(names, Schedule(0, draws - first, thin), record[:, first:])
-            self.advance((sweeps - 1) % thin)
+            self._sample(names, sweeps, thin, record)
         found = []
         for output, part in zip(outputs, np.split(record, np.cumsum(widths), 2), strict=False):
             shape = (*record.shape[:2], *output.shape)
@@ -90,14 +94,32 @@ class LiveChains:
             self._kernels[tuple(names)] = GraphKernel(self.compiled, names, "systematic")
         return self._kernels[tuple(names)]
 
-    def _run(self, names: Sequence[str], schedule: Schedule, record: Floats | None = None) -> None:
-        count = len(self._chains)
+    def _sample(self, names: Sequence[str], sweeps: int, thin: int, record: Floats) -> None:
+        def batch(number: int, count: int, done: int) -> None:
+            # A head start in the count makes the first sweep the first that is kept.
+            self._chains[number].sample(count, done + thin - 1, thin, record[number])
+
+        self._run(names, sweeps, batch)
+
+    def _run(self, names: Sequence[str], sweeps: int, batch: Callable[..., None]) -> None:
+        """All chains make each batch, so that they are in step if a script survives Ctrl-C."""
         for chain in self._chains:
             chain.kernel = self._kernel(names)
-        if record is None:
-            record = np.empty((count, schedule.draws, 0))
-        with progress_display(count, schedule, self._progress and schedule.sweeps > 1) as report:
-            run_chains(self._chains, schedule, record, self._threads, report)
+        display = Progress(console=Console(stderr=True), transient=True)
+        bar = display.add_task("tuning" if self.tuning else "sampling", total=sweeps)
+        with (
+            ThreadPoolExecutor(self._threads) as pool,
+            display if self._progress else nullcontext(),
+        ):
+            done, size = 0, 1
+            while count := min(size, sweeps - done):
+                began = time.perf_counter()
+                for job in [pool.submit(batch, k, count, done) for k in range(len(self._chains))]:
+                    job.result()
+                done += count
+                display.update(bar, completed=done)
+                seconds = max(time.perf_counter() - began, 1e-6)
+                size = max(1, int(count * min(BATCH_SECONDS / seconds, 10)))
 
 
 def _allocate(shape: tuple[int, int, int]) -> Floats:

@@ -15,7 +15,6 @@ from gibbous.arrays import Bools, Floats
 from gibbous.bugs.parser import parse
 from gibbous.compat.pyjags.chains import LiveChains
 from gibbous.compat.pyjags.console import ArgumentError
-from gibbous.compiler.kernel import STEP_OUT_UNTIL
 from gibbous.errors import Source, did_you_mean
 from gibbous.formats.inputs import read_source, read_values
 from gibbous.formats.roles import INITS
@@ -24,7 +23,9 @@ from gibbous.functions.internal import typeable
 from gibbous.graph.relations import Draw
 from gibbous.graph.store import Variable
 from gibbous.models import ProgramModel
-from gibbous.run.sampling import MOST_CHAINS, MOST_SWEEPS
+
+MOST_CHAINS, MOST_SWEEPS = 10_000, 10**15
+TUNING_SWEEPS = 100  # in which slices find their rough widths
 
 _STATISTICS = {
     "trace": lambda draws: draws,
@@ -121,9 +122,9 @@ class Model:
 
     @property
     def is_adapted(self) -> bool:
-        """Whether tuning is over, is not needed, or is past its first, searching, stage."""
+        """Whether tuning is over, is not needed, or has had enough sweeps."""
         tunes = any(move.tuning_size for move in self._live.compiled.moves)
-        return not tunes or not self._live.tuning or self.iteration >= STEP_OUT_UNTIL
+        return not tunes or not self._live.tuning or self.iteration >= TUNING_SWEEPS
 
     @property
     def data(self) -> dict[str, Floats]:
