@@ -119,6 +119,7 @@ def test_a_table_of_three_axes_with_a_column_left_out(write, read):
         ("Y[,999999,999999]\n1", "past the limit"),
         ("list(a = 1)\nb c(1, 2)", "line 2: expected '<-' or '='"),
         ("list(a = 1)\nlist(a = 2)", "a twice"),
+        ("model {\n y ~ dnorm(0, 1)\n}", "line 1: this is a model"),
         ("# Inits\nlist(a = 1)", "has no data"),
     ],
 )

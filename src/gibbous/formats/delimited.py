@@ -50,7 +50,7 @@ def read_table(source: Source, spaced: bool = False) -> Section:
 def _looks_grouped(cells: Sequence[str]) -> bool:
     """What writes 35 without decimals would not write 1.2 as 1.200."""
     text = "\n".join(cells)
-    return bool(re.search(r"\.\d\d0\b", text) and re.search(r"(?m)^\s*-?[1-9]\d{0,2}\s*$", text))
+    return bool(re.search(r"\.\d\d0\b", text) and re.search(r"(?m)^ *-?[1-9]\d{0,2} *$", text))
 
 
 class _Table:

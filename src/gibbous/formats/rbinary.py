@@ -106,7 +106,7 @@ def _value(name: str, node: Any) -> RValue:
     elif "integer64" in classes:
         return GibbousError(f"{name} holds 64-bit integers", fix="Convert them with as.numeric().")
     else:
-        value = np.ma.asarray(node.value).astype(np.float64).filled(0)
+        value = np.array(np.ma.getdata(node.value), np.float64)
         # R's NA is a NaN that signals, at which NumPy's arithmetic would warn.
         value[np.ma.getmaskarray(node.value) | np.isnan(value)] = np.nan
         value = value.reshape(()) if value.size == 1 else value

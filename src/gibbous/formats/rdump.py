@@ -23,7 +23,9 @@ from gibbous.formats.rsyntax import FORM, GAP, ValueReader
 from gibbous.formats.rvalues import List, RValue
 
 _SIGNS = re.compile(
-    rf"""^[ \t]*+(?:(?!sep=)[\w."'`]++\s*+(?:<-|=)|{HEADING.pattern})|\blist\s*+\(""", re.MULTILINE
+    rf"""^[ \t]*+(?:(?!sep=)[\w."'`]++\s*+(?:<-|=)|{HEADING.pattern})"""
+    r"|\blist\s*+\(|\bmodel\s*+\{",
+    re.MULTILINE,
 )
 _LIST = re.compile(r"(?:list|structure|data\.frame)\s*+\(")
 _ASSIGNMENT = re.compile(rf"""(?:[\w.]++|"[^"\n]*+"|'[^'\n]*+'|`[^`\n]*+`){GAP.pattern}(?:<-|=)""")
@@ -122,6 +124,8 @@ class _File:
     def refuse(self, start: int) -> NoReturn:
         reader = self.reader
         reader.resume_at(start)
+        if _BLOCK.match(self.source.text, start):
+            reader.fail("this is a model, not data or initial values", FORM)
         if reader.kind not in ("name", "text"):
             reader.unexpected("a variable's name", FORM)
         reader.advance()

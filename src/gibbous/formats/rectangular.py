@@ -92,5 +92,5 @@ def _assemble(name: str, columns: dict[tuple[int, ...], Floats], rows: int, at: 
         raise GibbousError(f"{name} is past the limit of {limits.ELEMENTS:,} elements", at)
     array = np.full(shape, np.nan)
     for index, values in columns.items():
-        array[:, *(k - 1 for k in index)] = values
+        np.moveaxis(array, 0, -1)[tuple(k - 1 for k in index)] = values
     return array
