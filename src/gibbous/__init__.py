@@ -44,14 +44,14 @@ __all__ = [
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
 _MODULES = ("assess", "dist", "exact", "plot")
 _HOMES = {
-    "Potts": "fields.models",
-    "Ising": "fields.models",
     "Conditionals": "custom.conditionals",
     "Fit": "results.fit",
+    "Ising": "fields.models",
     "Joint": "custom.joint",
     "Law": "custom.steps",
     "Metropolis": "custom.metropolis",
     "Model": "models",
+    "Potts": "fields.models",
     "check_conditionals": "custom.checking",
     "load_fit": "results.fit",
     "load_model": "models",

@@ -2,33 +2,47 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gibbous.errors import GibbousError
-from gibbous.formats.inputs import read_values
+from gibbous.formats.inputs import read_sets, read_values
+from gibbous.formats.roles import INITS
 
 
 def initial_values(
     inits: Any,
     generators: Sequence[np.random.Generator],
-    read: Callable[[Any, str], Mapping[str, Any]] = read_values,
+    read: Callable[[Any, str], Mapping[str, Any]] | None = None,
+    array_order: str | None = None,
 ) -> list[Mapping[str, Any]]:
-    if not isinstance(inits, list | tuple):
-        if not callable(inits):
-            return [read(inits, "initial values")] * len(generators)
-        inits = [inits] * len(generators)
-    if len(inits) != len(generators):
+    """Unless a model has its own way to `read`, a file counts as a list of the sets in it."""
+    listed = isinstance(inits, list | tuple)
+    sets = list(inits) if listed else [inits]
+    if read is None:
+        sets = [one for given in sets for one in _sets(given, array_order)]
+        read = partial(read_values, array_order=array_order)
+    if not listed and len(sets) == 1:
+        if not callable(sets[0]):
+            return [read(sets[0], INITS)] * len(generators)
+        sets *= len(generators)
+    if len(sets) != len(generators):
         raise GibbousError(
-            f"there are {len(inits)} sets of initial values for {len(generators)} chains",
+            f"there are {len(sets)} sets of initial values for {len(generators)} chains",
             fix="Give one set for each chain, or a single set for all.",
         )
     return [
-        read(_called(given, generator) if callable(given) else given, "initial values")
-        for given, generator in zip(inits, generators, strict=True)
+        read(_called(given, generator) if callable(given) else given, INITS)
+        for given, generator in zip(sets, generators, strict=True)
     ]
+
+
+def _sets(given: Any, array_order: str | None) -> list[Any]:
+    return read_sets(given, array_order) if isinstance(given, str | os.PathLike) else [given]
 
 
 def _called(function: Callable[..., Any], generator: np.random.Generator) -> Any:
