@@ -55,6 +55,9 @@ def z_of(text, data=DATA):
         ("dim(A[1,])", [1, 3]),
         ("dim(B)", [2, 3, 4]),
         ("length(A)", 6),
+        ("dim(A)[2]", 3),
+        ("(v / 10)[c(3, 1)]", [3, 1]),
+        ("t(A)[2, ]", A[:, 1]),
         ("rep(v, n)", [10, 10, 30, 30, 30]),
     ],
 )
@@ -97,6 +100,13 @@ def test_a_recursion_too_deep_to_fold_is_finished_by_compiled_code():
     model = gb.parse_model("model { z[1] <- 1 for (i in 2:700) { z[i] <- z[i-1] + 1 } }")
     fit = gb.sample(model, draws=1, burn_in=0, chains=1, seed=1, monitor=["z"])
     assert_array_equal(fit["z"][0, 0], np.arange(1, 701))
+
+
+def test_an_unknown_index_into_an_expression():
+    model = gb.parse_model("model { k ~ dcat(c(1, 1))  z <- (A + k)[k, ] }", DATA)
+    fit = gb.sample(model, draws=20, chains=1, seed=1, monitor=["k", "z"])
+    k = fit["k"].astype(int)
+    assert_array_equal(fit["z"], A[k - 1] + k[..., None])
 
 
 def test_redundant_brackets_do_not_count_as_nesting():

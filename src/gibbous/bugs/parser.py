@@ -1,222 +1,124 @@
-"""BUGS text to a Program."""
+"""BUGS text to a Program in JAGS's terms, whichever dialect it was written in."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from dataclasses import replace
-from functools import cache
-from typing import Any, Protocol
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
-from lark.exceptions import VisitError
-from lark.visitors import Transformer_NonRecursive, v_args
+from gibbous.bugs import nimble
+from gibbous.bugs.reader import read
+from gibbous.errors import Errors, GibbousError, Source, did_you_mean, warn_at
+from gibbous.program.printing import phrase
+from gibbous.program.syntax import Call, Expression, Loop, Program, Reference, Statement, rebuilt
 
-from gibbous import limits
-from gibbous.errors import GibbousError, Source, Span, did_you_mean
-from gibbous.program.syntax import (
-    Bounds,
-    Call,
-    Expression,
-    Literal,
-    Loop,
-    Program,
-    Reference,
-    Statement,
-    parts_of,
-)
-
-INVERSE_LINKS = {"log": "exp", "logit": "ilogit", "probit": "phi", "cloglog": "icloglog"}
-LONG_SUM = 16  # a longer sum is cut in halves, so that its length does not count as nesting
-
-_TOKEN_NAMES = {
-    "MODEL": "'model'",
-    "IN": "'in'",
-    "LBRACE": "'{'",
-    "RBRACE": "'}'",
-    "CLOSE": "')'",
-    "CLOSE_INDEX": "']'",
-    "COMMA": "','",
-    "TILDE": "'~'",
-    "_ARROW": "'<-'",
-    "LPAR": "'('",
-    "NAME": "a name",
-    "NUMBER": "a number",
-    "$END": "the end of the model",
-}
-_TOKEN_ADVICE = {
-    "if": "BUGS has no if statement: use ifelse(condition, a, b).",
-    "&": "Write && for 'and'.",
-    "|": "Write || for 'or'.",
-    **dict.fromkeys(("<", "<=", ">", ">="), "Comparisons do not chain: write a < b && b < c."),
-    "<-": "To compare with a negative number, put a space between < and -.",
+DIALECTS = {
+    "jags": "jags",
+    "winbugs": "winbugs",
+    "openbugs": "winbugs",
+    "multibugs": "winbugs",
+    "nimble": "nimble",
 }
 
 
 def parse(source: Source, dialect: str = "jags") -> Program:
-    try:
-        tree = _parser().parse(source.text)
-        program: Program = _Builder(source).transform(tree)
-    except UnexpectedInput as error:
-        raise _syntax_error(source, error) from None
-    except VisitError as error:
-        raise error.orig_exc from None
+    """Every dialect's syntax is read. `dialect` decides only where one text has two meanings."""
+    dialect, errors = _named(dialect), Errors()
+    program, clues = read(source, errors, winbugs=dialect == "winbugs")
+    if dialect == "jags" and clues.is_nimble:
+        dialect = "nimble"  # JAGS has no reading of nimbleCode(...) to prefer
+    if dialect == "jags":
+        for expression in clues.open_ranges:
+            _warn_of_range(expression)
+    translator = _Translator(dialect, clues.looks_like_nimble, errors)
+    program = Program(
+        tuple(map(translator.statement, program.statements)),
+        tuple(map(translator.statement, program.preparation)),
+        tuple(map(translator.reference, program.declarations)),
+    )
+    errors.raise_any()
     return program
 
 
-@cache
-def _parser() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", propagate_positions=True)
+def _named(dialect: object) -> str:
+    name = str(dialect).strip().lower()
+    if name not in DIALECTS:
+        problem = f"the dialect must be jags, winbugs or nimble, not {dialect!r}"
+        raise GibbousError(problem, fix=did_you_mean(name, DIALECTS))
+    return DIALECTS[name]
 
 
-def _syntax_error(source: Source, error: UnexpectedInput) -> GibbousError:
-    if isinstance(error, UnexpectedCharacters):
-        start, found = error.pos_in_stream or 0, error.char
-    else:
-        assert isinstance(error, UnexpectedToken)
-        start, found = error.token.start_pos or 0, str(error.token)
-    accepted = _accepted_tokens(error.interactive_parser)
-    wanted = [text for token, text in _TOKEN_NAMES.items() if token in accepted]
-    wanted += ["an operator"] * ("TIMES" in accepted)
-    expected = ", ".join(wanted[:-1]) + " or " * (len(wanted) > 1) + "".join(wanted[-1:])
-    problem = f"unexpected '{found[:40]}'" if found else "the model ends too early"
-    span = Span(source, start, start + len(found))
-    advice = _advice(span, found, accepted)
-    return GibbousError(f"syntax error: {problem}; expected {expected}", span, advice)
+def _warn_of_range(expression: Expression) -> None:
+    span = expression.span
+    written = " ".join(span.source.text[span.start : span.stop].split())
+
+    def bracketed(part: Expression) -> Expression:
+        is_range = isinstance(part, Call) and part.name == ":"
+        return Reference(f"({phrase(part).text})", (), span) if is_range else part
+
+    ends = (end.strip() for end in written.split(":", 1))
+    other = ":".join(end if end.replace(".", "").isalnum() else f"({end})" for end in ends)
+    warn_at(
+        span,
+        f"{written} is read as in JAGS and R, as {phrase(rebuilt(expression, bracketed)).text}",
+        f"WinBUGS reads it as {other}. Add brackets, or choose the dialect winbugs.",
+    )
 
 
-class _StoppedParser(Protocol):
-    """The part of Lark's InteractiveParser that is used, which Lark leaves untyped."""
+class _Translator:
+    def __init__(self, dialect: str, looks_like_nimble: bool, errors: Errors) -> None:
+        self.dialect, self.looks_like_nimble, self.errors = dialect, looks_like_nimble, errors
+        self.loops: dict[int, Loop] = {}  # statements share them
 
-    def accepts(self) -> set[str]: ...
+    def statement(self, statement: Statement) -> Statement:
+        value, bounds = statement.value, statement.bounds
+        if statement.stochastic:
+            assert isinstance(value, Call)
+            value = replace(value, arguments=tuple(map(self.expression, value.arguments)))
+            with self.errors.gathering():
+                value = self.law(value)
+        else:
+            value = self.expression(value)
+        if bounds:
+            lower, upper = (end and self.expression(end) for end in (bounds.lower, bounds.upper))
+            keyword = "C" if (bounds.keyword, self.dialect) == ("I", "winbugs") else bounds.keyword
+            bounds = replace(bounds, keyword=keyword, lower=lower, upper=upper)
+        target, loops = self.reference(statement.target), tuple(map(self.loop, statement.loops))
+        return replace(statement, target=target, value=value, loops=loops, bounds=bounds)
 
+    def loop(self, loop: Loop) -> Loop:
+        if id(loop) not in self.loops:
+            self.loops[id(loop)] = Loop(loop.counter, self.expression(loop.values))
+        return self.loops[id(loop)]
 
-def _accepted_tokens(parser: _StoppedParser) -> set[str]:
-    return parser.accepts()
+    def reference(self, reference: Reference) -> Reference:
+        subscripts = tuple(part and self.expression(part) for part in reference.subscripts)
+        return replace(reference, subscripts=subscripts)
 
+    def expression(self, expression: Expression) -> Expression:
+        return rebuilt(expression, self.function)
 
-def _advice(span: Span, found: str, accepted: set[str]) -> str:
-    text, start = span.source.text, span.start
-    line = text[text.rfind("\n", 0, start) + 1 : start + 3]
-    if not found.isascii():
-        return f"This is {unicodedata.name(found[0], 'not a character')}: retype it in plain ASCII."
-    if text.startswith("/*", start):
-        return "This comment is never closed by */."
-    if "MODEL" in accepted:
-        return "A model has the form: model { ... }"
-    if re.match(r"\s*if\s*\(", line):
-        return _TOKEN_ADVICE["if"]
-    if "RBRACE" in accepted and not found:
-        return "A { is never closed."
-    if "CLOSE" in accepted and (found == "}" or not text[:start].rpartition("\n")[2].strip()):
-        return "Is a ) missing just before this?"
-    if "TILDE" in accepted and found in "+-*/" and found:
-        return "The left side must be a variable, or a link function of one."
-    return _TOKEN_ADVICE.get(found, "")
-
-
-@v_args(meta=True)
-class _Builder(Transformer_NonRecursive[Token, Any]):
-    """A method for each rule of the grammar."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._source = source
-        self._depths: dict[int, int] = {}
-
-    def _span(self, meta: Any) -> Span:
-        return Span(self._source, meta.start_pos, meta.end_pos)
-
-    def _nested(self, expression: Expression) -> Expression:
-        depth = 1 + max((self._depths.get(id(p), 0) for p in parts_of(expression)), default=0)
-        if depth > limits.NESTING:
-            raise GibbousError(
-                f"this expression is nested more than {limits.NESTING} deep",
-                expression.span,
-                "Give its parts names of their own.",
+    def function(self, call: Expression) -> Expression:
+        if not isinstance(call, Call) or not nimble.is_r_function(call.name):
+            return call
+        # JAGS has no named arguments, so a call with one can only be R's.
+        if self.dialect == "nimble" or call.keywords:
+            with self.errors.gathering():
+                return nimble.r_function(call)
+        elif self.dialect == "jags" and self.looks_like_nimble and nimble.differs(call):
+            warn_at(
+                call.span,
+                f"{call.name} takes JAGS's parameters here, but NIMBLE gives it R's",
+                "Name its arguments, or choose the dialect nimble.",
             )
-        self._depths[id(expression)] = depth
-        return expression
+        return call
 
-    def _apply(self, name: str, *arguments: Expression) -> Expression:
-        span = Span(self._source, arguments[0].span.start, arguments[-1].span.stop)
-        return self._nested(Call(name, arguments, span))
-
-    def start(self, _: Any, parts: list[Any]) -> Program:
-        declarations, preparation, statements = parts
-        return Program(statements, preparation or (), declarations or ())
-
-    def declarations(self, _: Any, parts: list[Reference]) -> tuple[Reference, ...]:
-        return tuple(parts)
-
-    def block(self, _: Any, parts: list[tuple[Statement, ...]]) -> tuple[Statement, ...]:
-        return tuple(statement for part in parts for statement in part)
-
-    data_block = model_block = block
-
-    def loop(self, meta: Any, parts: list[Any]) -> tuple[Statement, ...]:
-        counter, values, statements = parts
-        if any(len(statement.loops) >= limits.NESTING for statement in statements):
-            raise GibbousError(
-                f"loops are nested more than {limits.NESTING} deep", self._span(meta)
+    def law(self, call: Call) -> Call:
+        if call.name == "dhyper" and len(call.arguments) == 4 and not call.keywords:
+            if self.dialect == "winbugs":
+                n, m, total, odds = call.arguments
+                return replace(call, arguments=(n, Call("-", (total, n), total.span), m, odds))
+            warn_at(
+                call.span,
+                "dhyper takes JAGS's parameters here: (n1, n2, drawn, odds)",
+                "For WinBUGS's (n1, drawn, n1 + n2, odds), choose the dialect winbugs.",
             )
-        loop = Loop(str(counter), values)
-        return tuple(replace(s, loops=(loop, *s.loops)) for s in statements)
-
-    def stochastic(self, meta: Any, parts: list[Any]) -> tuple[Statement]:
-        target, name, arguments, close, bounds = parts
-        law = Call(str(name), arguments or (), Span(self._source, name.start_pos, close.end_pos))
-        return (Statement(target, law, True, self._span(meta), bounds=bounds),)
-
-    def bounds(self, meta: Any, parts: list[Any]) -> Bounds:
-        return Bounds(parts[0][0], parts[1], parts[2], self._span(meta))
-
-    def assignment(self, meta: Any, parts: list[Any]) -> tuple[Statement]:
-        return (Statement(parts[0], parts[1], False, self._span(meta)),)
-
-    def linked(self, meta: Any, parts: list[Any]) -> tuple[Statement]:
-        link, target, value = parts
-        if link not in INVERSE_LINKS:
-            raise GibbousError(
-                f"{link} is not a link function",
-                self._span(link),
-                did_you_mean(link, INVERSE_LINKS) or f"The links are {', '.join(INVERSE_LINKS)}.",
-            )
-        return self.assignment(meta, [target, self._apply(INVERSE_LINKS[link], value)])
-
-    def binary(self, meta: Any, parts: list[Any]) -> Expression:
-        left, operator, right = parts
-        name = "^" if operator == "**" else str(operator)
-        return self._nested(Call(name, (left, right), self._span(meta)))
-
-    def sum(self, _: Any, parts: list[Any]) -> Expression:
-        if len(parts) > 2 * LONG_SUM:
-            middle = len(parts) // 4 * 2 + 1
-            sign, first = parts[middle : middle + 2]
-            later = [self._apply("negative", first) if sign == "-" else first, *parts[middle + 2 :]]
-            return self._apply("+", self.sum(None, parts[:middle]), self.sum(None, later))
-        result: Expression = parts[0]
-        for sign, term in zip(parts[1::2], parts[2::2], strict=True):
-            result = self._apply(str(sign), result, term)
-        return result
-
-    def unary(self, meta: Any, parts: list[Any]) -> Any:
-        sign, operand = parts
-        if sign == "+":
-            return operand
-        return self._nested(Call("negative" if sign == "-" else "!", (operand,), self._span(meta)))
-
-    def literal(self, meta: Any, parts: list[Token]) -> Expression:
-        return self._nested(Literal(float(parts[0]), self._span(meta)))
-
-    def call(self, meta: Any, parts: list[Any]) -> Expression:
-        return self._nested(Call(str(parts[0]), parts[1], self._span(meta)))
-
-    def reference(self, meta: Any, parts: list[Any]) -> Expression:
-        return self._nested(Reference(str(parts[0]), tuple(parts[1:-1]), self._span(meta)))
-
-    def subscript(self, _: Any, parts: list[Expression | None]) -> Expression | None:
-        return parts[0]
-
-    def arguments(self, _: Any, parts: list[Expression]) -> tuple[Expression, ...]:
-        return tuple(parts)
+        return nimble.distribution(call)

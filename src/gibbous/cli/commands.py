@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from gibbous.cli.check import check
 from gibbous.cli.explain import explain
 from gibbous.cli.run import run
 
@@ -32,5 +33,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
 
 
-for command in (run, explain):
+for command in (run, explain, check):
     app.command()(command)

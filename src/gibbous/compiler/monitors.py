@@ -8,6 +8,7 @@ import numpy as np
 
 from gibbous.arrays import Bools
 from gibbous.errors import GibbousError, did_you_mean
+from gibbous.functions.internal import LOWER_BOUND_OF, UPPER_BOUND_OF, typeable
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
 from gibbous.graph.store import NOBODY, Variable
@@ -26,7 +27,8 @@ def usual_monitors(program: Program, graph: Graph) -> dict[str, int]:
     for statement in program.statements:
         for reference in statement.references():
             readers.setdefault(reference.name, set()).add(statement.target.name)
-    varying = [v for v in graph.store.variables.values() if is_varying(graph, v)]
+    named = (graph.store.variables[name] for name in typeable(graph.store.variables))
+    varying = [variable for variable in named if is_varying(graph, variable)]
 
     def wanted(variable: Variable) -> bool:
         if variable.data is not None and not np.isnan(variable.data).all():
@@ -42,14 +44,13 @@ def usual_monitors(program: Program, graph: Graph) -> dict[str, int]:
 
 
 def find(graph: Graph, name: str) -> Variable:
-    if name in graph.store.variables:
+    if name in graph.store.variables and not name.startswith((LOWER_BOUND_OF, UPPER_BOUND_OF)):
         return graph.store.variables[name]
     whole = name.split("[")[0]
-    hint = did_you_mean(name, graph.store.variables)
-    raise GibbousError(
-        f"cannot monitor {name}: the model has no such variable",
-        fix=f"Monitor the whole variable, {whole}." if whole in graph.store.variables else hint,
-    )
+    hint = did_you_mean(name, typeable(graph.store.variables))
+    if whole in typeable(graph.store.variables):
+        hint = f"Monitor the whole variable, {whole}."
+    raise GibbousError(f"cannot monitor {name}: the model has no such variable", fix=hint)
 
 
 def _owners(graph: Graph, variable: Variable) -> list[int]:

@@ -1,10 +1,13 @@
-"""Names that only the Python front end writes. Each has a space, so text cannot spell it."""
+"""Names that only a front end writes. Each has a space, so text cannot spell it."""
 
 from collections.abc import Iterable
 
 FROM_ZERO = "from 0"  # turns an index of Python's into a subscript
 IF_POSITIVE = "if positive"  # so that a negative standard deviation is never squared away
 CATEGORICAL_FROM_ZERO = "dcat from 0"
+BRANCH = "the condition"  # counts through a branch of if, and as a function gives it 1 or nothing
+# Before the name of a censored variable, these name the observations that confine it.
+LOWER_BOUND_OF, UPPER_BOUND_OF = "the lower bound of ", "the upper bound of "
 
 
 def typeable(names: Iterable[str]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from gibbous.arrays import Bools, Ints, offsets, spread, unroll
-from gibbous.errors import GibbousError
+from gibbous.errors import GibbousError, Span
 from gibbous.graph.relations import Draw, Relation
 from gibbous.graph.store import NOBODY, Owners, Store
 from gibbous.graph.terms import Read
@@ -16,6 +16,18 @@ from gibbous.graph.traversal import Edges
 
 LAST_BIT = 62  # the reads of a relation from this one on share a bit in a mask
 SHOWN_OF_CYCLE = 12
+
+
+class CycleError(GibbousError):
+    """Some node depends on itself."""
+
+
+def cycle_error(path: Sequence[str], span: Span) -> CycleError:
+    return CycleError(
+        f"the model has a cycle: {path[0]} needs {', which needs '.join([*path[1:], path[0]])}",
+        span,
+        "Statements are definitions, not steps: no element may depend on itself.",
+    )
 
 
 class Graph:
@@ -147,9 +159,5 @@ class Graph:
         places = [self.locate(n) for n in cycle[:SHOWN_OF_CYCLE]]
         names = [name for place in places if (name := self.label(*place))]
         names = names or [places[0][0].origin.statement.target.name]
-        path = ", which needs ".join([*names[1:], *["..."] * (len(cycle) > len(places)), names[0]])
-        raise GibbousError(
-            f"the model has a cycle: {names[0]} needs {path}",
-            places[0][0].origin.statement.span,
-            "Statements are definitions, not steps: no element may depend on itself.",
-        )
+        path = [*names, *["..."] * (len(cycle) > len(places))]
+        raise cycle_error(path, places[0][0].origin.statement.span)

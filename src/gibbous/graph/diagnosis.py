@@ -8,9 +8,10 @@ import numpy as np
 
 from gibbous.arrays import Column, Floats
 from gibbous.distributions.base import ArrayDistribution
-from gibbous.errors import GibbousError
+from gibbous.errors import Errors, GibbousError
+from gibbous.functions.internal import LOWER_BOUND_OF, UPPER_BOUND_OF
 from gibbous.graph.dependencies import Graph
-from gibbous.graph.relations import Draw, Formula, Relation
+from gibbous.graph.relations import Draw, Relation
 from gibbous.graph.store import NOBODY, Store
 from gibbous.graph.terms import Known, Read, numbers_at
 from gibbous.program.printing import phrase
@@ -19,24 +20,30 @@ from gibbous.program.syntax import Call
 SHOWN = 6  # numbers of an array, or unknowns behind a value
 
 
-def check_constants(graph: Graph) -> None:
-    """Refuse impossible data and invalid parameters, as far as no unknown is involved."""
+def check_constants(graph: Graph, errors: Errors) -> None:
+    """Find impossible data and invalid parameters, as far as no unknown is involved."""
     for draw in graph.relations:
-        if not isinstance(draw, Draw):
-            continue
-        if isinstance(draw.law, ArrayDistribution):
-            _check_array_parameters(graph, draw, draw.law)
-        else:
-            for condition in (*draw.requirements.values(), *draw.in_support):
-                if isinstance(condition, Known) and not condition.values.all():
-                    row = int(np.argmin(condition.values))
-                    raise node_error(graph, draw, row, graph.store.values, only=condition)
-        if isinstance(draw.data, Known):
-            x = draw.data.values
-            outside = (x < draw.facts.low) | (x > draw.facts.high)
-            if (outside := outside | (draw.law.discrete & (x != np.floor(x)))).any():
-                row = int(np.argmax(outside))
-                raise node_error(graph, draw, row, graph.store.values, only=draw.data)
+        if isinstance(draw, Draw):
+            try:
+                _check_draw(graph, draw)
+            except GibbousError as error:
+                errors.add(error, cause=draw.origin.statement.span)
+
+
+def _check_draw(graph: Graph, draw: Draw) -> None:
+    if isinstance(draw.law, ArrayDistribution):
+        _check_array_parameters(graph, draw, draw.law)
+    else:
+        for condition in (*draw.requirements.values(), *draw.in_support):
+            if isinstance(condition, Known) and not condition.values.all():
+                row = int(np.argmin(condition.values))
+                raise node_error(graph, draw, row, graph.store.values, only=condition)
+    if isinstance(draw.data, Known):
+        x = draw.data.values
+        outside = (x < draw.facts.low) | (x > draw.facts.high)
+        if (outside := outside | (draw.law.discrete & (x != np.floor(x)))).any():
+            row = int(np.argmax(outside))
+            raise node_error(graph, draw, row, graph.store.values, only=draw.data)
 
 
 def _check_array_parameters(graph: Graph, draw: Draw, law: ArrayDistribution) -> None:
@@ -56,7 +63,7 @@ def _array_problem(law: ArrayDistribution, x: Floats | None, arguments: Sequence
         return law.problem(x, *arguments)
 
 
-def undefined_error(store: Store, formula: Formula, row: int) -> GibbousError:
+def undefined_error(store: Store, formula: Relation, row: int) -> GibbousError:
     """A formula gave NaN although all that it reads is known."""
     origin, values = formula.origin, store.values
     read = (int(a) for each in formula.reads for a in _addresses(each, row, values))
@@ -86,6 +93,8 @@ def node_error(
     name, law = graph.label(draw, row), draw.law
     x = numbers_at(draw.value, row, values)
     arguments = [numbers_at(argument, row, values) for argument in draw.arguments]
+    if name.startswith((LOWER_BOUND_OF, UPPER_BOUND_OF)):
+        return _bound_error(draw, name, arguments, context)
     if isinstance(law, ArrayDistribution) and only is not None and not _all_known(arguments):
         invalid, impossible = "", _outside_support(draw, row, values)
     elif isinstance(law, ArrayDistribution):
@@ -116,9 +125,33 @@ def node_error(
         problem = f"no value of {name} could be drawn{context}: its range has no probability"
     else:
         kind = "the observation" if draw.observed else "the value"
-        reason = impossible or "its density is zero, infinite or too small to represent"
+        reason = impossible or _without_density(draw, row, values)
         problem = f"{kind} {name} = {show(x)} is impossible under {law.name}{context}: {reason}"
     return GibbousError(problem, draw.origin.statement.span, "\n".join(lines))
+
+
+def _bound_error(draw: Draw, name: str, arguments: Sequence[Floats], context: str) -> GibbousError:
+    """Of the hidden observation that confines a censored value."""
+    value, cut = (argument.item() for argument in arguments)
+    call, is_lower = draw.origin.statement.value, name.startswith(LOWER_BOUND_OF)
+    assert isinstance(call, Call)
+    node = name.removeprefix(LOWER_BOUND_OF).removeprefix(UPPER_BOUND_OF)
+    return GibbousError(
+        f"the censored value {node} = {value:.8g} is impossible{context}: its bound "
+        f"{phrase(call.arguments[1]).text} keeps it {'above' if is_lower else 'at or below'} "
+        f"{cut:.8g}",
+        draw.origin.statement.span,
+    )
+
+
+def _without_density(draw: Draw, row: int, values: Floats) -> str:
+    """Why a value within the support will not do."""
+    if not isinstance(draw.law, ArrayDistribution):
+        x = numbers_at(draw.value, row, values)
+        on_edge = any(x == numbers_at(end, row, values) for end in draw.support)
+        if on_edge and not draw.law.discrete:
+            return "it sits on the boundary of the support, where the density is zero or infinite"
+    return "its density is zero, infinite or too small to represent"
 
 
 def _outside_support(draw: Draw, row: int, values: Floats) -> str:

@@ -8,12 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from gibbous.arrays import whole
-from gibbous.functions.internal import FROM_ZERO
+from gibbous.functions.internal import BRANCH, FROM_ZERO, IF_POSITIVE
 from gibbous.graph.terms import Known, Label, Term
 from gibbous.lowering import calls
+from gibbous.lowering.parts import part_of
 from gibbous.lowering.scope import Lowered, Scope, describe, squeezed
 from gibbous.lowering.structural import concatenate
-from gibbous.lowering.subscripts import Run, run, select
+from gibbous.lowering.subscripts import Run, not_known, run, select
+from gibbous.lowering.unsupported import check_function
 from gibbous.program.syntax import Call, Expression, Literal, Reference
 
 
@@ -40,6 +42,9 @@ def lower_scalar(scope: Scope, expression: Expression, role: str) -> Term:
 
 
 def _reference(scope: Scope, reference: Reference) -> Lowered:
+    if reference.subject:
+        subject = lower(scope, reference.subject)
+        return part_of(scope, reference, subject, _subscripts(scope, reference))
     if reference.name in scope.origin.counters:
         if reference.subscripts:
             scope.fail(f"{reference.name} is a loop counter here, not an array", reference.span)
@@ -63,13 +68,33 @@ def _dimensions(scope: Scope, call: Call, subject: Reference) -> Lowered:
     return concatenate(scope, call, *extents or [Known(1)])
 
 
+def _branch(scope: Scope, condition: Expression) -> Run:
+    """A range that has one element where the condition holds, and none elsewhere."""
+    role = "the condition of an if"
+    holds = lower_scalar(scope, condition, role)
+    if not isinstance(holds, Known):
+        raise not_known(scope, holds, condition, role, "Use ifelse(condition, a, b).")
+    return run(whole(1), whole(holds.values != 0))
+
+
+def _check_scale(scope: Scope, written: Expression, scale: Lowered) -> None:
+    if isinstance(scale, Known) and (scale.values < 0).any() and not scope.forgiving:
+        problem = f"a scale or standard deviation cannot be negative: it is {scale.values.min():g}"
+        scope.fail(problem, written.span, instance=int(np.argmin(scale.values)))
+
+
 def _call(scope: Scope, call: Call) -> Lowered:
     subject = call.arguments[0]
-    if call.name == "dim" and len(call.arguments) == 1 and isinstance(subject, Reference):
+    if call.name == BRANCH:
+        return _branch(scope, subject)
+    check_function(scope, call)
+    is_dim = call.name == "dim" and len(call.arguments) == 1
+    if is_dim and isinstance(subject, Reference) and not subject.subject:
         return _dimensions(scope, call, subject)
-    calls.check_known(scope, call)
     inner = replace(scope, forgiving=True) if call.name == "ifelse" else scope
     arguments = [lower(inner, argument) for argument in call.arguments]
     if call.name == FROM_ZERO and isinstance(consecutive := arguments[0], Run):
         return run(whole(consecutive.start + 1), consecutive.shape[0])
+    if call.name == IF_POSITIVE:
+        _check_scale(scope, subject, arguments[0])
     return calls.apply(scope, call, arguments)

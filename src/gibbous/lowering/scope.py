@@ -15,11 +15,15 @@ from gibbous.errors import GibbousError, Span
 from gibbous.graph.relations import Formula, Origin, Relation
 from gibbous.graph.store import Store, Variable
 from gibbous.graph.terms import Axis, Known, Read, Term, at_rows, columns_in
-from gibbous.program.syntax import Reference
+from gibbous.program.syntax import Reference, Statement
 
 Shape: TypeAlias = tuple[Ints, ...]  # each extent is a column, as shapes may be ragged
 
 PAST_THE_LIMIT = f"past the limit of {limits.ELEMENTS:,}"
+
+
+class NotKnownError(GibbousError):
+    """A value is needed before sampling, and is not to be had."""
 
 
 class Workshop(Protocol):
@@ -138,6 +142,13 @@ class Scope:
     @property
     def store(self) -> Store:
         return self.workshop.store
+
+    def serving(self, statement: Statement, instances: Ints | None = None) -> Scope:
+        """For another statement, over all or some of the same instances."""
+        if instances is None:
+            return replace(self, origin=Origin(statement, self.origin.counters))
+        counters = {name: column[instances] for name, column in self.origin.counters.items()}
+        return replace(self, origin=Origin(statement, counters), count=len(instances))
 
     def fail(
         self, problem: str, span: Span, fix: str = "", instance: int | None = None

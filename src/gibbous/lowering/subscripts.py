@@ -13,7 +13,15 @@ from gibbous import limits
 from gibbous.arrays import Floats, Ints, distinct, spread, take, whole
 from gibbous.graph.store import Variable
 from gibbous.graph.terms import Axis, Known, Label, Pick, Read, Term, at_rows, columns_in, reads_in
-from gibbous.lowering.scope import PAST_THE_LIMIT, Lowered, Scope, Tensor, describe, instance_at
+from gibbous.lowering.scope import (
+    PAST_THE_LIMIT,
+    Lowered,
+    NotKnownError,
+    Scope,
+    Tensor,
+    describe,
+    instance_at,
+)
 from gibbous.program.printing import phrase
 from gibbous.program.syntax import Expression, Literal, Reference
 
@@ -29,20 +37,24 @@ def run(start: Ints, length: Ints) -> Run:
     return Run((length,), lambda rows, i: Known(take(start, rows) + i[0]), [start], start=start)
 
 
+def not_known(
+    scope: Scope, term: Term, expression: Expression, role: str, fix: str
+) -> NotKnownError:
+    addresses = (int(a) for read in reads_in([term]) for a in np.ravel(read.base))
+    unknown = next((a for a in addresses if np.isnan(scope.store.values[a])), None)
+    text = phrase(expression).text
+    culprit = (unknown is not None and scope.store.label(unknown)) or "it"
+    problem = f"{text} cannot be {role}, because {culprit} is not known before sampling"
+    return NotKnownError(problem, expression.span, fix)
+
+
 def fixed_whole(
     scope: Scope, term: Term, expression: Expression, role: str, instances: Ints | None = None
 ) -> Ints:
     """The values of a term that must be known before sampling, and whole."""
-    text = phrase(expression).text
     if not isinstance(term, Known):
-        addresses = (int(a) for read in reads_in([term]) for a in np.ravel(read.base))
-        unknown = next((a for a in addresses if np.isnan(scope.store.values[a])), None)
-        culprit = (unknown is not None and scope.store.label(unknown)) or "it"
-        scope.fail(
-            f"{text} cannot be {role}, because {culprit} is not known before sampling",
-            expression.span,
-            "Use data here, or cover the largest possible range and mask it with step().",
-        )
+        fix = "Use data here, or loop over the largest possible range and mask it with step()."
+        raise not_known(scope, term, expression, role, fix)
     values = term.values
     wrong = (values != np.floor(values)) | ~(np.abs(values) <= limits.ELEMENTS)
     if wrong.any():
@@ -53,7 +65,7 @@ def fixed_whole(
         else:
             problem, fix = "is not a whole number", "round() or trunc() makes it one."
         shown = "it" if isinstance(expression, Literal) else f"{value:.15g}"
-        problem = f"{text} cannot be {role}, because {shown} {problem}"
+        problem = f"{phrase(expression).text} cannot be {role}, because {shown} {problem}"
         scope.fail(problem, expression.span, fix, row if instances is None else int(instances[row]))
     return whole(values)
 
@@ -87,14 +99,22 @@ def as_run(scope: Scope, vector: Tensor, expression: Expression, role: str) -> R
     return run(whole(starts), vector.shape[0]) if consecutive else None
 
 
+def _sized_by(scope: Scope, name: str) -> str:
+    """Where a variable's shape came from."""
+    variable = scope.store.variables.get(name)
+    if variable is None or not scope.origin.statement.first_index:
+        return ""
+    return " in the data" if variable.data is not None else " as the model defines it"
+
+
 def check_rank(scope: Scope, reference: Reference, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The shape as the subscripts see it: a scalar may be read as x[1]."""
     given = len(reference.subscripts)
     if given and given != max(len(shape), 1):
         everything = f"{reference.name}[{',' * (len(shape) - 1)}]"
         scope.fail(
-            f"{reference.name} is {describe(shape)}, but here it has {given} "
-            f"subscript{'s' * (given > 1)}",
+            f"{reference.name} is {describe(shape)}{_sized_by(scope, reference.name)}, but here "
+            f"it has {given} subscript{'s' * (given > 1)}",
             reference.span,
             f"Leave a subscript empty to take a whole axis: {everything}."
             if given < len(shape)
@@ -117,8 +137,8 @@ def check_range(
     row = int(np.argmax(wrong))
     value, place = int(np.ravel(values)[row]), f" on axis {axis + 1}" * (len(shape) > 1)
     scope.fail(
-        f"{phrase(reference).text} is out of range: {reference.name} is {describe(shape)}, and "
-        f"the index{place} is {value}",
+        f"{phrase(reference).text} is out of range: {reference.name} is {describe(shape)}"
+        f"{_sized_by(scope, reference.name)}, and the index{place} is {value}",
         reference.span,
         "Indices start at 1: add 1 to codes that start at 0. Note that 1:n-1 means (1:n)-1."
         if value < 1

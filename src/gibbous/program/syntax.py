@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from gibbous.errors import Span
@@ -17,20 +17,29 @@ class Literal:
 
 @dataclass(frozen=True)
 class Reference:
-    """A variable or loop counter. No subscripts, like an empty one (None), means all of it."""
+    """A variable or loop counter. No subscripts, like an empty one (None), means all of it.
+
+    In ``dim(A)[1]`` the subscripts apply to a `subject`, and the name is that expression in print.
+    """
 
     name: str
     subscripts: tuple[Expression | None, ...]
     span: Span = field(compare=False, repr=False)
+    subject: Expression | None = None
 
 
 @dataclass(frozen=True)
 class Call:
-    """A function, or an operator under its own symbol."""
+    """A function, or an operator under its own symbol.
+
+    If any argument was named, `keywords` has each one's name or "". The front end puts in order
+    those that it knows, and any that are left are refused.
+    """
 
     name: str
     arguments: tuple[Expression, ...]
     span: Span = field(compare=False, repr=False)
+    keywords: tuple[str, ...] = ()
 
 
 Expression: TypeAlias = Literal | Reference | Call
@@ -38,13 +47,15 @@ Expression: TypeAlias = Literal | Reference | Call
 
 @dataclass(frozen=True)
 class Loop:
+    """A branch of ``if`` is a loop too, which runs once or not at all."""
+
     counter: str
     values: Expression
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """``T(lower, upper)``, or the ``I(lower, upper)`` of older programs."""
+    """``T(lower, upper)`` truncates, ``C`` censors, and ``I`` does either, as the data decide."""
 
     keyword: str
     lower: Expression | None
@@ -64,14 +75,18 @@ class Statement:
     bounds: Bounds | None = None
     first_index: int = 1  # with which the user counts the target's elements
 
+    @property
+    def limits(self) -> tuple[Expression, ...]:
+        ends = (self.bounds.lower, self.bounds.upper) if self.bounds else ()
+        return tuple(end for end in ends if end is not None)
+
     def references(self) -> Iterator[Reference]:
         """Everything that the statement reads, its own loop counters aside."""
         counters: set[str] = set()
         for loop in self.loops:
             yield from (r for r in references_in(loop.values) if r.name not in counters)
             counters.add(loop.counter)
-        limits = (self.bounds.lower, self.bounds.upper) if self.bounds else ()
-        for part in (*self.target.subscripts, self.value, *limits):
+        for part in (*self.target.subscripts, self.value, *self.limits):
             yield from (r for r in references_in(part) if r.name not in counters)
 
 
@@ -86,14 +101,32 @@ class Program:
 
 def parts_of(expression: Expression) -> tuple[Expression, ...]:
     if isinstance(expression, Reference):
-        return tuple(part for part in expression.subscripts if part is not None)
+        parts = (expression.subject, *expression.subscripts)
+        return tuple(part for part in parts if part is not None)
     return expression.arguments if isinstance(expression, Call) else ()
 
 
-def references_in(expression: Expression | None) -> Iterator[Reference]:
+def everything_in(expression: Expression | None) -> Iterator[Expression]:
+    """The expression and all its parts, in the order of the text."""
     pending = [] if expression is None else [expression]
     while pending:
         current = pending.pop()
-        if isinstance(current, Reference):
-            yield current
+        yield current
         pending.extend(reversed(parts_of(current)))
+
+
+def references_in(expression: Expression | None) -> Iterator[Reference]:
+    return (r for r in everything_in(expression) if isinstance(r, Reference) and not r.subject)
+
+
+def rebuilt(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """With a change applied to each part, from the inside out."""
+    if isinstance(expression, Call):
+        arguments = tuple(rebuilt(part, change) for part in expression.arguments)
+        expression = replace(expression, arguments=arguments)
+    elif isinstance(expression, Reference) and expression.subscripts:
+        subject, *subscripts = (
+            part and rebuilt(part, change) for part in (expression.subject, *expression.subscripts)
+        )
+        expression = replace(expression, subscripts=tuple(subscripts), subject=subject)
+    return change(expression)

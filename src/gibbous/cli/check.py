@@ -1,0 +1,29 @@
+"""gibbous check"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gibbous.cli.loading import ArrayOrder, DataFiles, Dialect, ModelFile, Settings, load
+from gibbous.cli.reporting import reporting
+
+
+def check(
+    model: ModelFile,
+    data: DataFiles = None,
+    settings: Settings = None,
+    array_order: ArrayOrder = None,
+    dialect: Dialect = "jags",
+    inits: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Initial values to check. Repeatable."),
+    ] = None,
+) -> None:
+    """Report the errors in a model, its data and its initial values, without sampling."""
+    from gibbous.cli.checking import check_starts, describe  # slow to import
+
+    with reporting():
+        built = load(model, data, settings, array_order, dialect)
+        check_starts(built, inits or [])
+        print(describe(built, len(inits or [])))

@@ -1,0 +1,67 @@
+"""What `gibbous check` does with a model that has been built: try its starts, and describe it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gibbous.errors import Errors, GibbousError, printable
+from gibbous.functions.internal import typeable
+from gibbous.graph.relations import Draw
+from gibbous.models import DerivedModel
+from gibbous.run.kernel import Kernel
+
+MOST_NAMES = 30  # in one line of the description
+
+
+def check_starts(model: DerivedModel, files: Sequence[Path]) -> None:
+    """Start a chain from each file of initial values, or one chain from none."""
+    errors, kernel = Errors(), model._kernel([], "systematic")
+    for number, file in enumerate(files or [None], 1):
+        with errors.gathering():
+            (values,) = model._starts(file, [np.random.default_rng(number)])
+            for error in _faults_of(kernel, number, values):
+                where = f"In the initial values of {file}:\n" if file else ""
+                errors.add(GibbousError(f"{where}{error}"))
+    errors.raise_any()
+
+
+def _faults_of(kernel: Kernel, number: int, values: Mapping[str, Any]) -> list[GibbousError]:
+    """Each variable is judged alone, unless the model cannot start without help."""
+
+    def fault(given: Mapping[str, Any]) -> GibbousError | None:
+        try:
+            kernel.start(number, np.random.SeedSequence(number), given)
+        except GibbousError as error:
+            return error
+        return None
+
+    if not (together := fault(values)):
+        return []
+    if len(values) < 2 or fault({}):
+        return [together]
+    apart = [error for name in values if (error := fault({name: values[name]}))]
+    return apart or [together]
+
+
+def describe(model: DerivedModel, files: int) -> str:
+    """The random variables by their roles, in which a slip such as unread data shows at once."""
+    graph = model._compiled.graph
+    roles = {role: Counter[str]() for role in ("Observed", "Unknown", "Only simulated")}
+    for draw in graph.relations:
+        if isinstance(draw, Draw) and typeable([name := draw.origin.statement.target.name]):
+            active = int(np.count_nonzero(graph.active[graph.nodes_of(draw)]))
+            roles["Observed" if draw.observed else "Unknown"][name] += active
+            roles["Only simulated"][name] += draw.count - active
+    starts = "its initial values fit" if files else "it needs no initial values"
+    lines = [f"The model and its data are valid, and {starts}."]
+    for role, counts in roles.items():
+        entries = [name + f" ({n:,})" * (n > 1) for name, n in (+counts).items()]
+        if entries or role == "Observed":
+            shown = ", ".join([*entries[:MOST_NAMES], *["..."] * (len(entries) > MOST_NAMES)])
+            lines.append(f"{role}: {shown or 'nothing'}")
+    return printable("\n".join(lines))

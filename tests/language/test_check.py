@@ -1,0 +1,75 @@
+"""`gibbous check` on a folder of bad models.
+
+Comments at the foot of each model give its initial values ("inits"), what its errors or warnings
+must contain ("says", "warns"), and how many errors there are if not one ("errors").
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from gibbous.cli.commands import app
+
+FOLDER = Path(__file__).parent / "bad_models"
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def check(*arguments):
+    result = CliRunner().invoke(app, ["check", *map(str, arguments)])
+    assert result.exception is None or isinstance(result.exception, SystemExit)
+    return result
+
+
+def written(path, text):
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.bug")), ids=lambda path: path.stem)
+def test_bad_model(path, tmp_path):
+    def noted(key):
+        return re.findall(rf"^# {key}: (.*)", path.read_text("utf-8"), re.MULTILINE)
+
+    inits = "\n".join(noted("inits"))
+    options = ["--inits", written(tmp_path / "inits.R", inits)] if inits else []
+    result = check(path, "--data", FOLDER / "data.R", *options)
+    warnings, _, errors = result.stderr.partition("Error: ")
+    assert noted("says") or noted("warns")
+    assert [part for part in noted("says") if part not in errors] == [], errors
+    assert [part for part in noted("warns") if part not in warnings] == [], warnings
+    count = int(*noted("errors") or [bool(noted("says"))])
+    assert len(re.findall(r"\.bug, line \d+: .*\n    .*\n +\^", errors)) == count, errors
+    assert result.exit_code == bool(count)
+
+
+def test_a_good_model_is_described():
+    result = check(EXAMPLES / "pumps/model.bug", "--data", EXAMPLES / "pumps/data.R")
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert re.search(r"^Observed: \w+ \(10\)\nUnknown: .*\w+ \(10\)", result.stdout, re.MULTILINE)
+
+
+def test_hidden_observations_are_not_described(tmp_path):
+    model = written(tmp_path / "m.bug", "model { m ~ dexp(1) t ~ dexp(m) C(2,) new ~ dexp(m) }")
+    lines = check(model).stdout.splitlines()[1:]
+    assert lines == ["Observed: nothing", "Unknown: m, t", "Only simulated: new"]
+
+
+def test_a_wishart_node_needs_no_conjugate_children(tmp_path):
+    text = "model { P ~ dwish(t(X) %*% X, 3)  N ~ dpois(P[1, 1]) }"
+    assert check(written(tmp_path / "m.bug", text), "--data", FOLDER / "data.R").exit_code == 0
+
+
+def test_each_file_of_initial_values_is_judged(tmp_path):
+    model = written(tmp_path / "m.bug", "model { m ~ dexp(1)  N ~ dpois(m) }")
+    files = [written(tmp_path / f"{n}.R", f"m <- {m}") for n, m in enumerate([-1, 1, -2])]
+    result = check(model, "--data", FOLDER / "data.R", *(f"--inits={file}" for file in files))
+    assert [str(file) in result.stderr for file in files] == [True, False, True]
+
+
+def test_the_list_of_errors_has_an_end(tmp_path):
+    text = "model {\n" + "".join(f"z{k} <- unknown{k}\n" for k in range(500)) + "}"
+    errors = check(written(tmp_path / "m.bug", text)).stderr
+    assert errors.count("is neither in the data") == 20
+    assert "Stopped after 20 errors" in errors
