@@ -12,6 +12,7 @@ DATA = {"v": [1, float("nan"), 3], "A": [[2, 1], [1, 2]], "n": 2}
 SEEDED = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 WORDS = """model data var const inits in for if else T( I( C( nimbleCode( function() { } ( ) [ ] , ;
     ~ <- = + - * / ^ : ! & | == < %% %*% %_% # /* */ " ' x v n A TRUE 1 2L .5 1e999 dnorm log sd"""
+CHARACTERS = [*map(chr, range(128)), *"\xa0\xe9\u0663\u2028\u2212\ufeff\ud800\U0001f600"]
 DIALECTS = st.sampled_from(["jags", "winbugs", "nimble"])
 
 
@@ -61,7 +62,7 @@ def attempt(text, dialect):
 
 
 @SEEDED
-@given(st.text(max_size=30), st.sampled_from(["", "model {", "model { x <- 1 }"]), DIALECTS)
+@given(st.text(CHARACTERS, max_size=30), st.sampled_from(["", "model {", "{ x <- 1 }"]), DIALECTS)
 def test_characters(text, start, dialect):
     attempt(start + text, dialect)
 
@@ -97,4 +98,4 @@ def test_limits(name):
     text, expected = PAST_A_LIMIT[name]
     with pytest.raises(gb.GibbousError, match=expected) as error:
         gb.parse_model(f"model {{ {text} }}", DATA)
-    assert len(str(error.value)) < 1000
+    assert len(str(error.value)) < 2000

@@ -55,7 +55,9 @@ def test_an_unknown_bound(keyword, dialect, censors):
 
 
 def test_nodes_that_bound_each_other_are_order_statistics():
-    text = "a[1] ~ dnorm(0, 1) I(, a[2])  a[2] ~ dnorm(0, 1) I(a[1], a[3])  a[3] ~ dnorm(0, 1) I(a[2], )"
+    text = """a[1] ~ dnorm(0, 1) I(, a[2])
+    a[2] ~ dnorm(0, 1) I(a[1], a[3])
+    a[3] ~ dnorm(0, 1) I(a[2], )"""
     fit = sample(text, inits={"a": [-1, 0, 1]})
     assert_mean(fit, "a[3]", GRID, stats.norm.pdf(GRID) * stats.norm.cdf(GRID) ** 2)
 

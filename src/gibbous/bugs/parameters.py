@@ -72,7 +72,6 @@ DISTRIBUTIONS = {
     },
     "dwish": {"R df": "dwish(R, df)", "S df": "dwish(inverse(S), df)"},
     "dinvwish": {"S df": "dinvwish(S, df)", "R df": "dinvwish(inverse(R), df)"},
-    "dlkj_corr_cholesky": {"eta p": "dlkj_corr_cholesky(eta, p)"},
     # c counts the map's separate regions, and -1 leaves that to the adjacency.
     "dcar_normal": {
         "adj weights=rep(1,length(adj)) num tau c=-1 zero_mean=0": (

@@ -8,7 +8,16 @@ from gibbous.bugs import nimble
 from gibbous.bugs.reader import read
 from gibbous.errors import Errors, GibbousError, Source, did_you_mean, warn_at
 from gibbous.program.printing import phrase
-from gibbous.program.syntax import Call, Expression, Loop, Program, Reference, Statement, rebuilt
+from gibbous.program.syntax import (
+    Call,
+    Expression,
+    Literal,
+    Loop,
+    Program,
+    Reference,
+    Statement,
+    rebuilt,
+)
 
 DIALECTS = {
     "jags": "jags",
@@ -103,7 +112,8 @@ class _Translator:
         if self.dialect == "nimble" or call.keywords:
             with self.errors.gathering():
                 return nimble.r_function(call)
-        elif self.dialect == "jags" and self.looks_like_nimble and nimble.differs(call):
+            return Literal(0.0, call.span)  # so that a call around it is judged on its own
+        if self.dialect == "jags" and self.looks_like_nimble and nimble.differs(call):
             warn_at(
                 call.span,
                 f"{call.name} takes JAGS's parameters here, but NIMBLE gives it R's",

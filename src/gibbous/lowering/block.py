@@ -20,7 +20,7 @@ from gibbous.graph.store import Store, Variable
 from gibbous.lowering import extents
 from gibbous.lowering.censoring import Doubt, lower_bounded
 from gibbous.lowering.constants import settle
-from gibbous.lowering.salvage import FollowOnError, examine
+from gibbous.lowering.salvage import FollowOnError, examine, with_empty_range
 from gibbous.lowering.scope import NotKnownError, Scope
 from gibbous.lowering.statements import Definition, instances_of
 from gibbous.lowering.unsupported import check_distribution
@@ -108,7 +108,7 @@ class Block:
             missing = np.isnan(self.store.known(variable)[offsets])
             if missing.any():
                 extents.observe(self.store, variable, offsets[missing], 0.0)
-        if not statement.bounds or statement.bounds.keyword == "T":
+        if not statement.bounds:
             definition.lower(variable)
         elif doubt := lower_bounded(definition, variable):
             self.doubts.append(doubt)
@@ -121,7 +121,7 @@ class Block:
         except (GibbousError, FollowOnError) as error:
             follows = isinstance(error, NotKnownError) and name in self.failed
             if isinstance(error, GibbousError) and not follows:
-                self.errors.add(error)
+                self.errors.add(with_empty_range(error, scope) if scope else error)
             self.failed.add(name)
             self._unfinished.append((statement, scope))
 

@@ -38,13 +38,19 @@ class Doubt(NamedTuple):
 
 
 def lower_bounded(definition: Definition, variable: Variable) -> Doubt | None:
-    """Lower a statement that has I or C, in terms of statements that have T or no bounds."""
+    """Lower a statement that has bounds, in terms of statements that have T or none."""
     scope, statement = definition.scope, definition.statement
     bounds, call = statement.bounds, statement.value
     assert bounds and isinstance(call, Call)
     plain = replace(statement, bounds=None)
     truncated = replace(statement, bounds=replace(bounds, keyword="T"))
     law = DISTRIBUTIONS.get(call.name)
+    if bounds.keyword == "T":
+        if law and not isinstance(law, Truncatable):
+            fix = "T(,) would scale it to a total of 1. C(,) only confines it, as censoring does."
+            scope.fail(f"{law.name} cannot be truncated", bounds.span, fix)
+        definition.lower(variable)
+        return None
     fixed = isinstance(law, Truncatable) and _are_fixed(scope, call.arguments)
 
     if bounds.keyword == "I" and fixed and _can_be_read(scope, statement.limits):
@@ -122,7 +128,7 @@ def _confine(scope: Scope, variable: Variable, cells: _Cells, discrete: bool) ->
         return _at(tensor, cells)
 
     ends = statement.bounds.lower, statement.bounds.upper
-    low, high = (written and elements(written) for written in ends)
+    low, high = (elements(written) if written else None for written in ends)
     if isinstance(low, Known) and isinstance(high, Known):
         empty = low.values > high.values if discrete else low.values >= high.values
         if empty.any():

@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbous.arrays import whole
 from gibbous.distributions import DISTRIBUTIONS
-from gibbous.errors import Errors
+from gibbous.errors import Errors, GibbousError
 from gibbous.graph.relations import Draw, Origin, Relation
 from gibbous.graph.store import NOBODY, Owners, Store, Variable
 from gibbous.graph.terms import Known, Read
@@ -48,6 +48,24 @@ def examine(statement: Statement, scope: Scope | None, workshop: Workshop, error
                     check_function(outside, part)
                 elif isinstance(part, Reference) and scope:
                     lower(replace(scope, forgiving=True), part)
+
+
+def with_empty_range(error: GibbousError, scope: Scope) -> GibbousError:
+    """If the text at fault holds a range that is always empty, say what its ends come to."""
+    statement = scope.origin.statement
+    for part in (*everything_in(statement.target), *everything_in(statement.value)):
+        inside = error.span and error.span.start <= part.span.start < error.span.stop
+        if inside and isinstance(part, Call) and part.name == ":":
+            with suppress(GibbousError, FollowOnError):
+                low, high = (lower(scope, end) for end in part.arguments)
+                if not (isinstance(low, Known) and isinstance(high, Known)):
+                    continue
+                if (high.values < low.values).all():
+                    ends = f"{low.values.flat[0]:g}:{high.values.flat[0]:g}{scope.origin.when(0)}"
+                    noted = GibbousError(f"{error}\nThe range here is {ends}, which is empty.")
+                    noted.span = error.span
+                    return noted
+    return error
 
 
 def _check_law(statement: Statement, law: Call) -> None:

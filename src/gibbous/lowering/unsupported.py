@@ -37,7 +37,6 @@ _FUNCTIONS = _by_name(
         "Name the distribution, as in pnorm(x, mu, tau), dnorm(...) or logdensity.norm(...).",
     ),
     ("eigen.vals min.bound max.bound", "WinBUGS", "Compute it beforehand, and give it as data."),
-    ("mexp", "JAGS's msm module", ""),
     ("besselK eigen svd stick_breaking carCalcM carCalcC carMinBound carMaxBound", "NIMBLE", ""),
 )
 _DISTRIBUTIONS = _by_name(
@@ -50,6 +49,7 @@ _DISTRIBUTIONS = _by_name(
     ("dcar_proper", "NIMBLE", "Compute the precision matrix in two loops, and use dmnorm."),
     ("mv.car pois.conv", "GeoBUGS", ""),
     ("dCRP", "NIMBLE", "Use a finite mixture with stick-breaking weights and dcat."),
+    ("dinvwish", "NIMBLE", "Write P ~ dwish(S, df), and use inverse(P) or P as a precision."),
     ("dlkj_corr_cholesky", "NIMBLE", ""),
     ("dmstate", "JAGS's msm module", ""),
     ("dwiener", "JAGS's wiener module", ""),
