@@ -144,6 +144,7 @@ def test_control_characters_are_not_echoed():
     with pytest.raises(gb.GibbousError) as error:
         gb.parse_model("model { z <- \x1b[2J }")
     assert "\x1b" not in str(error.value)
+    assert "control character" in str(error.value)
 
 
 @pytest.fixture(scope="module")

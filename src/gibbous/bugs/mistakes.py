@@ -69,6 +69,8 @@ def _advice(span: Span, found: str, accepted: set[str]) -> str:
     line = text[text.rfind("\n", 0, start) + 1 : start]
     if "\0" in text[: start + 4]:
         return "This is not plain text: it may be UTF-16, or a WinBUGS .odc file. Save it as UTF-8."
+    if found and found.isascii() and not found[0].isprintable():
+        return "This is a control character, as in a terminal's colour codes: remove it."
     if not found.isascii():
         return f"This is {unicodedata.name(found[0], 'not a character')}: retype it in plain ASCII."
     if text.startswith("/*", start):

@@ -53,7 +53,8 @@ def lower_bounded(definition: Definition, variable: Variable) -> Doubt | None:
         return None
     fixed = isinstance(law, Truncatable) and _are_fixed(scope, call.arguments)
 
-    if bounds.keyword == "I" and fixed and _can_be_read(scope, statement.limits):
+    in_jags = bounds.keyword == "I" and bool(call.arguments)  # which has no dflat()
+    if in_jags and fixed and _can_be_read(scope, statement.limits):
         Definition(scope.serving(truncated)).lower(variable)
         if _are_fixed(scope, statement.limits):
             return None
