@@ -12,8 +12,7 @@ DATA = {"v": [1, 2, 3], "gap": [1, nan, 3], "A": [[1, 2], [3, 4]], "N": 3, "half
 REFUSED_WHEN_BUILT = [
     ("z <- 1 +* 2", "syntax error", "'*'", "a number"),
     ("z <- 1 < 2 < 3", "do not chain"),
-    ("z <- 1 & 2", "&&"),
-    ("if (N > 1) { z <- 1 }", "ifelse"),
+    ("z <- if (N > 1) 1 else 2", "ifelse"),
     ("z <- 1 /* note", "never closed"),
     ("z \u223c dnorm(0, 1)", "TILDE OPERATOR", "ASCII"),
     ("for (i in 1:3) { z[i] <- exp(1 }", ") missing"),
@@ -23,7 +22,7 @@ REFUSED_WHEN_BUILT = [
     ("z <- 2 * pi", "3.14159"),
     ("z ~ dnrom(0, 1)", "no distribution", "dnorm"),
     ("z ~ exp(1)", "write <-", "dexp"),
-    ("z <- expit(1)", "no function", "ilogit"),
+    ("z <- ilogitt(1)", "no function", "ilogit"),
     ("z <- dnorm(0, 1)", "write ~"),
     ("z ~ dnorm(0)", "dnorm(mean, precision) takes 2 arguments, not 1"),
     ("z ~ dnorm(v, 1)", "mean of dnorm must be a scalar", "length 3", "loop"),
@@ -43,7 +42,7 @@ REFUSED_WHEN_BUILT = [
     ("z <- z + 1", "cycle: z needs z"),
     ("z[1] ~ dnorm(z[2], 1)  z[2] <- z[1]", "cycle", "z[1]", "z[2]"),
     ("for (i in 1:3) { z <- i }", "z is defined twice", "i = 2", "Put i on the left"),
-    ("z[1:2] <- half  z[2] ~ dexp(1)", "z[2] is defined twice"),
+    ("z[1:2] ~ ddirch(half)  z[2] ~ dexp(1)", "z[2] is defined twice"),
     ("z <- v  z[4] <- 1", "whole array"),
     ("v[2] <- 2", "v[2]", "remove it from the data"),
     ("p ~ dbeta(1, 1)  for (i in 1:3) { v[i] ~ dbern(p) }", "v[2] = 2", "at most 1"),
@@ -145,6 +144,7 @@ def test_control_characters_are_not_echoed():
     with pytest.raises(gb.GibbousError) as error:
         gb.parse_model("model { z <- \x1b[2J }")
     assert "\x1b" not in str(error.value)
+    assert "control character" in str(error.value)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from gibbous.cli.check import check
 from gibbous.cli.explain import explain
 from gibbous.cli.report import report
 from gibbous.cli.run import run
@@ -34,5 +35,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
 
 
-for command in (run, explain, summary, report):
+for command in (run, explain, check, summary, report):
     app.command()(command)
