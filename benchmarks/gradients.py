@@ -48,7 +48,8 @@ def crossed_logistic(rng):
     eta = x @ [0.5, 0.7, -0.4] + rng.normal(0, 0.8, 100)[g] + rng.normal(0, 0.5, 40)[h]
     y = rng.binomial(1, expit(eta))
     text = """for (k in 1:3) { b[k] ~ dnorm(0, 0.04) }; for (k in 1:2) { s[k] ~ dnorm(0, 1) T(0,) }
-    for (j in 1:100) { u[j] ~ dnorm(0, 1 / s[1]^2) }; for (j in 1:40) { v[j] ~ dnorm(0, 1 / s[2]^2) }
+    for (j in 1:100) { u[j] ~ dnorm(0, 1 / s[1]^2) }
+    for (j in 1:40) { v[j] ~ dnorm(0, 1 / s[2]^2) }
     for (i in 1:4000) { y[i] ~ dbern(ilogit(inprod(x[i,], b) + u[g[i]] + v[h[i]])) }"""
 
     def write(pm, centred):
@@ -94,7 +95,8 @@ def nonlinear_growth(rng):
     t, own = np.linspace(0, 10, 10), rng.normal([2, 4, 0], [0.2, 0.6, 0.2], (40, 3))
     curves = np.exp(own[:, :1]) * expit((t - own[:, 1:2]) * np.exp(own[:, 2:]))
     y = curves + rng.normal(0, 0.3, curves.shape)
-    text = """for (k in 1:3) { m[k] ~ dnorm(0, 0.04); s[k] ~ dnorm(0, 1) T(0,) }; e ~ dnorm(0, 1) T(0,)
+    text = """for (k in 1:3) { m[k] ~ dnorm(0, 0.04); s[k] ~ dnorm(0, 1) T(0,) }
+    e ~ dnorm(0, 1) T(0,)
     for (i in 1:40) {
       for (k in 1:3) { p[i, k] ~ dnorm(m[k], pow(s[k], -2)) }
       for (j in 1:10) {

@@ -75,14 +75,17 @@ CASES = {
     ),
     "only looks invariant": Case(
         """s ~ dgamma(5, 5); m ~ dnorm(0, 1)
-        for (j in 1:3) { e[j] ~ dnorm(0, 1); y[j] ~ dcat(exp(c(s * e[j] + s, m + x[j] * e[j], 0) / 2)) }""",
+        for (j in 1:3) {
+          e[j] ~ dnorm(0, 1); y[j] ~ dcat(exp(c(s * e[j] + s, m + x[j] * e[j], 0) / 2))
+        }""",
         {Rebalancing: ""},
         GROUPS,
     ),
     "every kind of coordinate": Case(
         """a ~ dnorm(0, 1) T(, 0.5); r ~ dgamma(4, 4); p ~ dbeta(3, 2); w[1:3] ~ ddirch(c(2, 3, 4))
         v[1:2] ~ dmt(c(0, a), R, 6); c ~ dunif(0, r)
-        y[1] ~ dcat(w * c(r, p, exp(v[1] / 3))); y[2] ~ dpois(exp(a / 2 + v[2] / 4) * (r + c + w[1]))""",
+        y[1] ~ dcat(w * c(r, p, exp(v[1] / 3)))
+        y[2] ~ dpois(exp(a / 2 + v[2] / 4) * (r + c + w[1]))""",
         {TunedBlock: "a r p w v c"},
         {"R": R},
     ),

@@ -1,4 +1,4 @@
-"""Posteriors known by linear algebra, quadrature or enumeration, on models that stall plain Gibbs."""
+"""Posteriors that are known exactly, on models that stall plain Gibbs sampling."""
 
 import itertools
 
@@ -66,7 +66,8 @@ def test_a_poisson_mixed_model():
     nodes, weights = special.roots_hermitenorm(200)
     each = stats.poisson.pmf(y[:, None, None], np.exp(grid[:, None] + nodes)) @ weights
     check(
-        """x ~ dnorm(0, 0.25); for (j in 1:12) { u[j] ~ dnorm(0, 1); y[j] ~ dpois(exp(x + u[j])) }""",
+        """x ~ dnorm(0, 0.25)
+        for (j in 1:12) { u[j] ~ dnorm(0, 1); y[j] ~ dpois(exp(x + u[j])) }""",
         {"y": y},
         moments(grid, np.log(each).sum(axis=0) - grid**2 / 8),
         "Metropolis correction",
@@ -98,7 +99,7 @@ def test_occupancy_with_the_states_summed_out():
 
 
 def test_a_hidden_chain_whose_states_are_far_apart():
-    """Each state has 1,000 observations, whose likelihoods differ by far more than a float holds."""
+    """Each state has 1,000 observations, whose likelihoods differ by more than a float holds."""
     states = np.array([1, 1, 2, 2, 2, 1, 1, 1, 1, 2])
     y = 5.0 * states[:, None] + RNG.normal(size=(10, 1000))
     text = """x ~ dbeta(1, 1); z[1] ~ dbern(0.5)

@@ -6,6 +6,7 @@ from scipy import stats
 from updates import harness
 
 import gibbous as gb
+from gibbous.compiler.methods import METHODS
 
 
 def turns(model):
@@ -37,11 +38,13 @@ def test_a_deep_recursion_is_sampled_exactly():
     assert stats.kstest(first[0], stats.norm(1, 0.5**0.5).cdf).pvalue > harness.FALSE_ALARM
 
 
-@pytest.mark.parametrize("step", ["a{0} + a{0}", "a{0} * (a{0} * w)", "pnorm(a{0}, 0, 1)"])
+@pytest.mark.parametrize(
+    "step", ["a{0} + a{0}", "a{0} * (a{0} * w)", "(a{0} - w) / 2 + a{0} / 2", "pnorm(a{0}, 0, 1)"]
+)
 def test_terms_that_share_parts_take_linear_time(step):
     lines = [f"a{k + 1} <- {step.format(k)}" for k in range(40)]
     text = f"a0 ~ dunif(0.999, 1); w ~ dunif(0.99, 1); {'; '.join(lines)}; y ~ dnorm(a40, 1.0E-30)"
-    model = harness.model_of(text, {"y": 1})
+    model = harness.model_of(text, {"y": 1}, methods=METHODS)
     assert len(model.explain()) < 10_000
     assert np.isfinite(gb.sample(model, draws=10, burn_in=10, chains=1)["a0"]).all()
 
@@ -73,5 +76,5 @@ def test_correlated_coefficients_mix_as_if_they_were_not(years):
     counts = np.random.default_rng(1).poisson(np.exp(4 + (year - 2005) / 30))
     text = """a ~ dnorm(0, 1e-6); b ~ dnorm(0, 1e-6)
     for (i in 1:length(y)) { y[i] ~ dpois(exp(a + b * year[i])) }"""
-    fit = gb.sample(harness.model_of(text, {"y": counts, "year": year}), seed=1)
+    fit = gb.sample(harness.model_of(text, {"y": counts, "year": year}, methods=METHODS), seed=1)
     assert fit.summary()["ess_bulk"].min() > 2000

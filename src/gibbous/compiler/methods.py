@@ -1,9 +1,9 @@
-"""Which methods that move many nodes at once a model gets."""
+"""Which of the methods that move many nodes at once a model gets."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 
@@ -17,18 +17,18 @@ from gibbous.methods.censoring import censored_values
 from gibbous.methods.collapsed import collapsed_draws
 from gibbous.methods.gaussian.finding import joint_draws
 from gibbous.methods.gaussian.joint import JointGaussian
-from gibbous.methods.grouping import LARGEST_BLOCK, Grouping, summable
+from gibbous.methods.grouping import LARGEST_BLOCK, Grouping, Summable
 from gibbous.methods.interweaving import non_centred
 from gibbous.methods.rebalancing import rebalancings
-from gibbous.methods.summing import DiscreteStates
+from gibbous.methods.summing import DiscreteStates, discrete_states
 from gibbous.updates.moves import Choice, Move
 
-JOINT, TUNED, SUMMING, INTERWEAVING, COLLAPSED = METHODS = (
-    "joint-gaussian",
-    "tuned-block",
-    "summing-out",
-    "interweaving",
+COLLAPSED, JOINT, SUMMING, TUNED, INTERWEAVING = METHODS = (
     "collapsed-dirichlet",
+    "joint-gaussian",
+    "summing-out",
+    "tuned-block",
+    "interweaving",
 )
 
 
@@ -44,43 +44,44 @@ def improve(graph: Graph, plain: Sequence[Move], methods: Collection[str]) -> li
     """The moves of a sweep, given those that would update one node at a time."""
     choices = [move for move in plain if isinstance(move, Choice) and move.footprint.children]
     collapsed = list(collapsed_draws(choices, LARGEST_BLOCK)) if COLLAPSED in methods else []
-    counted = {choice for move in collapsed for choice in (move.categories, *move.weights)}
-    choices = [choice for choice in choices if choice not in counted]
+    taken = {choice for move in collapsed for choice in (move.categories, *move.weights)}
+    choices = [choice for choice in choices if choice not in taken]
+
     joints = dict(joint_draws(choices)) if JOINT in methods else {}
-    taken = counted | {choice for covered in joints.values() for choice in covered}
-    forest, states = (SUMMING in methods and summable(choices)) or (None, [])
-    censored = list(filter(None, map(censored_values, choices))) if SUMMING in methods else []
-    grouping = Grouping(
-        graph,
-        choices,
-        {
-            c: joint.pattern.size > LARGEST_BLOCK // 2
-            for joint, covered in joints.items()
-            for c in covered
-        },
-        forest,
-        censored,
-    )
+    large = {
+        c: j.pattern.size > LARGEST_BLOCK / 2 for j, covered in joints.items() for c in covered
+    }
+    taken.update(large)
+
+    sums = list(_summables(graph, choices)) if SUMMING in methods else []
+    grouping = Grouping(graph, choices, large, sums)
     moves: list[Move] = [*collapsed, *joints, *(grouping.blocks() if TUNED in methods else ())]
-    taken |= {values.choice for values in censored if values in grouping.summed}
-    if any(isinstance(summed, DiscreteStates) for summed in grouping.summed):
-        taken.update(states)
-    elif forest and forest.branches:
-        taken.update(states)
-        moves.insert(0, DiscreteStates(forest))
+    for summable in sums:
+        states = summable.summed
+        unused = summable.choices[0] not in grouping.replaced
+        if unused and isinstance(states, DiscreteStates) and states.forest.branches:
+            moves.insert(0, states)
+            taken.update(summable.choices)
+
     for move in plain:
-        if move not in taken:
-            moves += (
-                _without(move, grouping.replaced[move]) if move in grouping.replaced else [move]
-            )
-    if INTERWEAVING in methods:
-        latent = {choice.footprint.draw for choice in choices}
-        apart = [choice for choice in choices if not _with_effects(choice, joints)]
-        moves += filter(None, (non_centred(choice, latent) for choice in apart))
-        for parameter, effects in permutations(choices, 2):
-            together = any(parameter in group and effects in group for group in joints.values())
-            moves += rebalancings(parameter, effects, shifts=not together)
-    return moves
+        if isinstance(move, Choice) and move in grouping.replaced:
+            moves += _without(move, grouping.replaced[move])
+        elif move not in taken:
+            moves.append(move)
+    return [*moves, *(_interweavings(choices, joints) if INTERWEAVING in methods else ())]
+
+
+def _summables(graph: Graph, choices: Sequence[Choice]) -> Iterator[Summable]:
+    """No density belongs to two of them."""
+    states, replaced = discrete_states(choices)
+    taken = states.forest.nodes if states else np.zeros(graph.edges.nodes, bool)
+    if states:
+        yield Summable(states, replaced, taken)
+    for values in filter(None, map(censored_values, choices)):
+        near, nodes = values.choice.footprint, np.zeros_like(taken)
+        nodes[graph.nodes_of(near.draw).start + near.rows] = True
+        if not (nodes & taken).any():
+            yield Summable(values, [values.choice], nodes)
 
 
 def _without(choice: Choice, members: Sequence[Ints]) -> list[Choice]:
@@ -92,8 +93,18 @@ def _without(choice: Choice, members: Sequence[Ints]) -> list[Choice]:
     return [replace(choice, footprint=footprint, example=footprint)]
 
 
-def _with_effects(choice: Choice, joints: Collection[JointGaussian]) -> bool:
-    """Whether a parameter is already drawn together with some of its children."""
-    children = {touch.relation for touch in choice.footprint.children}
-    blocks = ({draw for draw, _ in joint.pieces} for joint in joints)
-    return any(choice.footprint.draw in block and block & children for block in blocks)
+def _interweavings(
+    choices: Sequence[Choice], joints: Mapping[JointGaussian, Sequence[Choice]]
+) -> Iterator[Move]:
+    """A location that is drawn jointly with its effects needs none."""
+    latent = dict.fromkeys(choice.footprint.draw for choice in choices).keys()
+    blocks = [{draw for draw, _ in joint.pieces} for joint in joints]
+    for choice in choices:
+        near = choice.footprint
+        children = {touch.relation for touch in near.children}
+        together = any(near.draw in block and block & children for block in blocks)
+        if not together and (move := non_centred(choice, latent)):
+            yield move
+    for parameter, effects in permutations(choices, 2):
+        draws = {parameter.footprint.draw, effects.footprint.draw}
+        yield from rebalancings(parameter, effects, shifts=not any(draws <= b for b in blocks))

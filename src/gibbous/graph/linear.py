@@ -1,4 +1,4 @@
-"""Linear predictors: terms that are affine in all of a block's nodes at once, as sparse matrices."""
+"""Linear predictors: terms that are affine in all of a block's nodes, as sparse matrices."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from gibbous.graph.blocks import Block
 from gibbous.graph.relations import Formula
 from gibbous.graph.steps import Touch
 from gibbous.graph.store import NOBODY
-from gibbous.graph.terms import Apply, Known, Read, Term, as_term, at_rows, evaluate, reads_in
+from gibbous.graph.terms import Apply, Known, Read, Term, as_term, at_rows, evaluate, reads_in, walk
 
 DEEPEST = 12  # chain of stored nodes between a block and a predictor
 MOST_ENTRIES = 20_000_000
@@ -27,18 +27,19 @@ class TooLarge(Exception):
 
 
 def is_affine(touch: Touch, term: Term) -> bool:
-    if not touch.moves(term):
-        return True
+    return all(_keeps_affine(touch, part) for part in walk([term]) if touch.moves(part))
+
+
+def _keeps_affine(touch: Touch, term: Term) -> bool:
     if not isinstance(term, Apply):
-        return isinstance(term, Read) and not term.picks
+        return not term.parts
     moving = [touch.moves(part) for part in term.parts]
-    linear = (
+    return (
         term.op in (ops.add, ops.subtract, ops.negative)
         or (term.op in (ops.multiply, ops.times) and not all(moving))
         or (term.op is ops.divide and not moving[1])
         or (term.op is ops.where and not moving[0])
     )
-    return linear and all(is_affine(touch, part) for part in term.parts if touch.moves(part))
 
 
 def predictors(touch: Touch, terms: Iterable[Term]) -> list[Term] | None:

@@ -1,4 +1,4 @@
-"""Categories whose weights, and whose children's, are Dirichlet nodes that can be integrated out."""
+"""Categories whose weights, and their children's, are Dirichlet nodes to be integrated out."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def _is_regular(box: Read) -> bool:
 
 
 def _child(near: Footprint, part: Part) -> Ints | None:
-    """For each row: its member, the corner of its weights, its outcome, and the strides and length."""
+    """For each row: its member, its weights' corner, its outcome, two strides and a length."""
     child, rows, values = part.touch.relation, part.rows, near.graph.store.values
     if not isinstance(child, Draw) or not isinstance(child.law, Categorical) or not child.observed:
         return None

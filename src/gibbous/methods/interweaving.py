@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ from gibbous.updates.moves import Choice, Move, Turns
 from gibbous.updates.slice import PathSlice
 
 FEWEST_EFFECTS = 3  # for each parameter
+LARGEST = 9  # elements of one parameter, each of which costs a pass over the likelihood
 WORTHWHILE = 0.6  # the mean jump at which the move runs in every sweep, over that of other moves
 SELDOM = 16  # otherwise it runs once in so many, in case burn-in missed a funnel
 WATCHED = 200  # sweeps of burn-in in which it always runs
@@ -64,10 +66,10 @@ class NonCentred(Move):
         with turns() as number:
             member, layout = group.member(number), Layout(first + 4 * number)
             own_jump, other_jump, last, sweeps = (layout.number() for _ in range(4))
-            pays = own_jump.get() >= WORTHWHILE * other_jump.get()
+            pays = own_jump.get() >= WORTHWHILE * group.size**0.5 * other_jump.get()
             watching = learning() & ((sweeps.get() < WATCHED) | every(4))
             before, rate = self._position(member), TUNING[LEARNING_RATE]
-            with jit.when(pays | watching | every(SELDOM)):
+            with jit.when(pays | watching | every(SELDOM * group.size)):
                 group.sort_gated_rows()
                 with member.in_hand():
                     self.update.emit(member)
@@ -91,7 +93,9 @@ def non_centred(choice: Choice, latent: Set[Draw]) -> NonCentred | None:
     reached = {touch.relation for touch in near.children}
     unsuited = {touch.relation for touch in near.children if not can_be_carried(touch)}
     carried = [effect for effect in latent if effect in reached - unsuited and effect is not draw]
-    if draw.law.discrete or sum(effect.count for effect in carried) < FEWEST_EFFECTS * choice.count:
+    if draw.law.discrete or math.prod(near.shape) > LARGEST:
+        return None
+    if sum(effect.count for effect in carried) < FEWEST_EFFECTS * choice.count:
         return None
     footprint = Reach(near.graph, draw, search_actions(near.graph), carried).footprint(near.rows)
     # An effect may be reached by further parameters once others pass the change on.

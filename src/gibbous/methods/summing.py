@@ -16,14 +16,17 @@ from gibbous.emit.site import Site
 from gibbous.emit.trial import Trial, TrialSite
 from gibbous.functions import ops
 from gibbous.graph.blocks import Block, Piece
-from gibbous.graph.forests import Factor, Forest
+from gibbous.graph.forests import Factor, Forest, forest_of, states_of
 from gibbous.graph.steps import Part, Step, Touch, interleaved
 from gibbous.graph.terms import Read, Term, walk
 from gibbous.jit import FLOAT, Cell, Operand, Value
 from gibbous.jit.linalg import Buffer
-from gibbous.methods.base import Layout
-from gibbous.updates.moves import Move, Turns
+from gibbous.methods.base import Layout, indices_are_safe, merged
+from gibbous.updates.enumeration import Enumeration
+from gibbous.updates.moves import Choice, Move, Turns
 
+FEWEST_NODES = 8  # fewer have many children each, and so are costly to sum and seldom stick
+MOST_STATES, MOST_WEIGHTS = 40, 4_000_000  # of one node, and of all of them
 UNROLLED = 4  # with so few states, each gets code of its own, in which its value is a constant
 LEAST_LOG_WEIGHT = -690.0  # a possible state never underflows to an impossible one
 
@@ -61,6 +64,22 @@ class DiscreteStates(Move):
         with turns():
             code.filter(lambda factor, cursor: Site(factor.draw, cursor))
             code.redraw(jit.stage(0), Layout())
+
+
+def discrete_states(choices: Sequence[Choice]) -> tuple[DiscreteStates | None, list[Choice]]:
+    """As many enumerated nodes as can be summed out together, the most numerous first."""
+    found, group = None, list[Choice]()
+    for choice in sorted(choices, key=lambda c: -c.count):
+        near = choice.footprint
+        if not isinstance(choice.update, Enumeration) or near.stored:
+            continue
+        states, pieces = len(states_of(near.draw)), merged(c.pieces[0] for c in (*group, choice))
+        forest = forest_of(near.graph, pieces) if 2 <= states <= MOST_STATES else None
+        if not forest or forest.size * states > MOST_WEIGHTS:
+            continue
+        if indices_are_safe([factor.touch for factor in (*forest.leaves, *forest.branches)]):
+            found, group = forest, [*group, choice]
+    return (DiscreteStates(found), group) if found and found.size >= FEWEST_NODES else (None, [])
 
 
 class _Given(Site):

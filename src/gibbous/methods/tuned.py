@@ -28,7 +28,7 @@ LANES = 4
 EXTRA_DF = 4  # of the proposal, beyond one for each dimension
 STICKY = 5  # a weight so many times that of the proposals makes their acceptance unlikely
 FREE_SLICE_EVERY = 16
-GOOD_ACCEPTANCE = 0.5
+GOOD_ACCEPTANCE, HOPELESS = 0.5, 0.1
 
 
 class Sum(Protocol):
@@ -58,13 +58,15 @@ class TunedBlock(Move):
     fitted axes, within the region where that holds: the proposals fix the region, and the move
     leaves p invariant inside it. Burn-in, and an occasional later sweep, also slice freely.
 
-    Nodes with a closed form get their `standby` updates too, while proposals often fail.
+    The `standby` updates run too, if proposals often fail. If those cover every node and proposals
+    nearly always fail, the block moves only now and then.
     """
 
     block: Block
     sliced: int  # how many of its numbers have no other update
     sums: Sequence[Summed] = ()
     standby: Sequence[Move] = ()
+    dispensable: bool = False
 
     @property
     def title(self) -> str:
@@ -101,21 +103,15 @@ class TunedBlock(Move):
     def emit(self, turns: Turns, tuning_start: int) -> None:
         code, layout = _Code(self, tuning_start), Layout(tuning_start)
         layout.take(self.count * Shape(code.n).size)
-        slices = max(1, self.sliced) if self.sums else min(code.n, 2 * self.sliced)
+        slices = max(1, self.sliced if self.sums else min(code.n, 2 * self.sliced))
         with turns() as number:
-            member, shape = code.group.member(number), code.shape(number)
+            shape = code.shape(number)
             shape.set_up()
-            with member.in_hand():
-                free = self.coordinates.free(member.current())
-                code.y.fill(free.__getitem__)
-                with jit.when(learning() | every(FREE_SLICE_EVERY)):
-                    early = learning() & (shape.sweeps.get() < 2 * SETTLED)
-                    code.slices(number, jit.where(early, slices, 1), -math.inf)
-                with jit.when(learning()):
-                    shape.learn(code.y, lambda along, u: code.on_line(number, along, u))
-                lane = code.propose(member, slices)
-            for summed in code.sums:
-                summed.redraw(lane, layout)
+            hopeless = (shape.acceptance.get() < HOPELESS) & ~learning() & self.dispensable
+            with jit.when(~hopeless | every(FREE_SLICE_EVERY)):
+                lane = code.move(number, slices)
+                for summed in code.sums:
+                    summed.redraw(lane, layout)
             with jit.when(shape.acceptance.get() < GOOD_ACCEPTANCE):
                 emit_whole(self.standby, layout)
 
@@ -184,8 +180,20 @@ class _Code:
                 self.y.add(lambda k: move * self._direction[k])
             shape.widths[i] = width + TUNING[LEARNING_RATE] * (WIDTH_PER_MOVE * abs(move) - width)
 
-    def propose(self, member: Member, slices: int) -> Value:
-        """Lane 0 holds the current point. Returns the lane that is the state afterwards."""
+    def move(self, number: Value, slices: int) -> Value:
+        """Returns the lane of the latest trial that is the state afterwards."""
+        member, shape = self.group.member(number), self.shape(number)
+        with member.in_hand():
+            self.y.fill(self._coordinates.free(member.current()).__getitem__)
+            with jit.when(learning() | every(FREE_SLICE_EVERY)):
+                early = learning() & (shape.sweeps.get() < 2 * SETTLED)
+                self.slices(number, jit.where(early, slices, 1), -math.inf)
+            with jit.when(learning()):
+                shape.learn(self.y, lambda along, u: self.on_line(number, along, u))
+            return self._propose(member, slices)
+
+    def _propose(self, member: Member, slices: int) -> Value:
+        """Lane 0 holds the current point."""
         n, half, shape = self.n, self._df / 2, self.shape(member.number)
         stretch = ops.sqrt(half / jit.pack([half, *(random.gamma(half) for _ in range(1, LANES))]))
         z = self.y.vector(

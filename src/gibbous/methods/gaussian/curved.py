@@ -130,7 +130,7 @@ class CurvedCode:
             self.rows.scatter(row, self._system.shift, pull)
 
     def remainder(self, gradient: Pointer) -> Value:
-        """The log density less its stand-in, at the system's x. Its slope is added to `gradient`."""
+        """The log density less its stand-in, at the system's x. Adds its slope to `gradient`."""
         total, etas = Cell(0.0, LANES), self._eta.with_lanes(LANES)
         with jit.loop(0, self.rows.count) as row:
             self._eta[row] = self._offset[row] + self.rows.product(row, self._system.x)

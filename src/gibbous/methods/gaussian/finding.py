@@ -65,7 +65,8 @@ def _relations(choice: Choice) -> set[Relation]:
 
 def _linked(first: Choice, choices: Sequence[Choice]) -> list[Choice]:
     """Those others that a path of shared densities joins to the first, in the given order."""
-    near = {c: [d for d in choices if _relations(c) & _relations(d)] for c in choices}
+    relations = {choice: _relations(choice) for choice in choices}
+    near = {c: [d for d in choices if not relations[c].isdisjoint(relations[d])] for c in choices}
     joined = next(group for group in components(near) if first in group)
     return [choice for choice in joined if choice is not first]
 
@@ -134,7 +135,8 @@ def _joint_draw(group: Sequence[Choice], new: Sequence[Choice]) -> JointGaussian
                 factors.append(Residual(predictor))
             else:
                 curved.append(Curved(predictor))
-    reach = sparse.vstack([each.reach(size) for each in (*factors, *(c.predictor for c in curved))])
+    meetings = [factor.reach(size) for factor in factors]
+    reach = sparse.vstack([*meetings, *(each.predictor.reach(size) for each in curved)])
     linear.check_size(np.square(np.diff(reach.tocsr().indptr), dtype=float).sum() / 4)
     links = (reach.T @ reach).tocsr()
     entries = sum(f.entries for f in factors) + sum(

@@ -12,7 +12,7 @@ from gibbous.emit.cursor import lookup
 from gibbous.emit.group import Group
 from gibbous.functions import ops
 from gibbous.graph.blocks import Block, Piece
-from gibbous.jit import Cell, Value, random
+from gibbous.jit import Cell, Pointer, Value, random
 from gibbous.jit.linalg import Array
 from gibbous.methods.base import (
     Layout,
@@ -35,7 +35,7 @@ QUARTER_TURN = math.pi / 2
 MOST_STEPS = 16
 WANTED_ACCEPTANCE, POOR_ACCEPTANCE = 0.75, 0.5
 SETTLING = 50  # sweeps in which nodes move one at a time, and stand-ins have no memory
-REFIT_EVERY, STANDBY_EVERY = 4, 32
+REFIT_EVERY, RETRY_EVERY, STANDBY_EVERY = 4, 8, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,8 @@ class JointGaussian(Move):
     def describe(self) -> list[str]:
         kind = "sparse" if self.pattern.dense else "dense"
         return [
-            f"all {self.pattern.size:,} enter linear predictors, and share a {kind} Cholesky factor "
-            f"of {self.pattern.entries:,} entries"
+            f"all {self.pattern.size:,} enter linear predictors, and share a {kind} Cholesky "
+            f"factor of {self.pattern.entries:,} entries"
         ]
 
     def emit(self, turns: Turns, tuning_start: int) -> None:
@@ -111,7 +111,8 @@ class CorrectedGaussian(JointGaussian):
     turn is cut into as few steps as acceptance allows, with kicks to p from the slope of R between
     them, and a Metropolis test on the energy makes the draw exact (Shahbaba and others 2014).
 
-    The `standby` updates run now and then, and in every sweep while that test often fails.
+    The `standby` updates run now and then. If burn-in finds that the test often fails, as when a
+    bound is near, they run in every sweep and the proposal is seldom made.
     """
 
     curved: Sequence[Curved]
@@ -144,37 +145,44 @@ class CorrectedGaussian(JointGaussian):
         with turns():
             sweeps.add(learning())
             settling = learning() & (sweeps.get() < SETTLING)
-            self._assemble(system)
-            for part in parts:
-                part.prepare()
-            with jit.when((fresh.get() != 0) | settling | (learning() & every(REFIT_EVERY))):
-                rate = jit.at_most(REFIT_EVERY * TUNING[LEARNING_RATE], 1.0)
+            poor = (acceptance.get() < POOR_ACCEPTANCE) | (step.get() < QUARTER_TURN / MOST_STEPS)
+            with jit.when(~poor | learning() | (fresh.get() != 0) | every(RETRY_EVERY)):
+                self._assemble(system)
                 for part in parts:
-                    part.learn(jit.where((fresh.get() != 0) | settling, 1.0, rate))
-                if self._is_kept:
-                    with jit.loop(0, self.pattern.entries + 1) as k:
-                        kept[k] = 0.0
-                    for part in parts:
-                        part.add_curvature(kept)
+                    part.prepare()
+                afresh, rate = (fresh.get() != 0) | settling, TUNING[LEARNING_RATE]
+                with jit.when(afresh | (learning() & every(REFIT_EVERY))):
+                    self._refit(parts, kept, jit.where(afresh, 1.0, REFIT_EVERY * rate))
                 acceptance.set(jit.where(fresh.get(), 0.0, acceptance.get()))
                 fresh.set(0.0)
-            with jit.loop(0, self.pattern.entries * self._is_kept) as k:
-                system.numbers[k] += kept[k]
-            for part in parts:
-                part.add_shift()
-                if not self._is_kept:
-                    part.add_curvature(system.numbers)
-            with jit.when(self._factorise(system, sturdy)):
-                chance = self._turn(system, parts, step.get())
-                with jit.when(random.uniform() < chance):
+                self._add_stand_ins(system, parts, kept)
+                chance = Cell(0.0)
+                with jit.when(self._factorise(system, sturdy)):
+                    chance.set(self._turn(system, parts, step.get()))
+                with jit.when(random.uniform() < chance.get()):
                     self._assign(system)
-                rate = TUNING[LEARNING_RATE]
-                acceptance.approach(chance, rate)
-                scaled = step.get() * ops.exp(3 * rate * (chance - WANTED_ACCEPTANCE))
-                step.set(jit.at_most(jit.at_least(scaled, 0.5 / MOST_STEPS), 2 * QUARTER_TURN))
-            poor = acceptance.get() < POOR_ACCEPTANCE
+                acceptance.approach(chance.get(), rate)
+                scaled = step.get() * ops.exp(3 * rate * (chance.get() - WANTED_ACCEPTANCE))
+                step.set(jit.at_most(jit.at_least(scaled, 1 / MOST_STEPS), 2 * QUARTER_TURN))
             with jit.when(settling | poor | every(STANDBY_EVERY)):
                 emit_whole(self.standby, layout)
+
+    def _refit(self, parts: Sequence[CurvedCode], kept: Pointer, rate: Value) -> None:
+        for part in parts:
+            part.learn(jit.at_most(rate, 1.0))
+        if self._is_kept:
+            with jit.loop(0, self.pattern.entries + 1) as k:
+                kept[k] = 0.0
+            for part in parts:
+                part.add_curvature(kept)
+
+    def _add_stand_ins(self, system: System, parts: Sequence[CurvedCode], kept: Pointer) -> None:
+        with jit.loop(0, self.pattern.entries * self._is_kept) as k:
+            system.numbers[k] += kept[k]
+        for part in parts:
+            part.add_shift()
+            if not self._is_kept:
+                part.add_curvature(system.numbers)
 
     def _turn(self, system: System, parts: Sequence[CurvedCode], longest: Value) -> Value:
         """Leave the proposal in the system's x, and give the chance of accepting it."""
