@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from gibbous.custom.steps import Law
     from gibbous.models import Model, load_model, parse_model
     from gibbous.results.fit import Fit, load_fit
+    from gibbous.resuming import resume
     from gibbous.run.sampling import sample
+    from gibbous.run.stopping import Until
+    from gibbous.run.storage import Storage
 
 __all__ = [
     "Conditionals",
@@ -26,6 +29,8 @@ __all__ = [
     "Law",
     "Metropolis",
     "Model",
+    "Storage",
+    "Until",
     "check_conditionals",
     "dist",
     "exact",
@@ -34,12 +39,16 @@ __all__ = [
     "parse_model",
     "plot",
     "rao_blackwell",
+    "resume",
     "sample",
 ]
 
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
 _MODULES = ("dist", "exact", "plot")
 _HOMES = {
+    "resume": "resuming",
+    "Storage": "run.storage",
+    "Until": "run.stopping",
     "Conditionals": "custom.conditionals",
     "Fit": "results.fit",
     "Joint": "custom.joint",

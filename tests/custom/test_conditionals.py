@@ -8,7 +8,7 @@ import pytest
 from custom.textbook import DRAWS, LAWS, START, assert_means, one_chain
 
 import gibbous as gb
-from gibbous.run import loop
+from gibbous.run import teams
 from gibbous.run.kernel import SCANS
 
 
@@ -95,7 +95,7 @@ def test_batches_thinning_and_monitors_leave_the_chain_alone(updates, scan, monk
     model = gb.Conditionals(updates, START, derived={"d": lambda s: range(0, 34, 2)[s["x"]]})
     whole = one_chain(model, 300, scan=scan, monitor=["x"])["x"]
     assert (one_chain(model, 100, thin=3, scan=scan)["d"] == 2 * whole[2::3]).all()
-    monkeypatch.setattr(loop, "BATCH_SECONDS", 0)
+    monkeypatch.setattr(teams.Local, "batch_seconds", 0)
     assert (one_chain(model, 100, thin=3, scan=scan)["d"] == 2 * whole[2::3]).all()
 
 
@@ -140,7 +140,7 @@ def test_a_failure_says_where_and_keeps_the_draws(bad, reason):
         gb.GibbousError, match=f"y failed in sweep 7 of chain 2.*{reason}"
     ) as caught:
         gb.sample(model, draws=6, burn_in=2, chains=3)
-    expected = [[3, 4, 5, 6, 7, 8], [103, 104, 105, 106, np.nan, np.nan]]
+    expected = [[3, 4, 5, 6], [103, 104, 105, 106], [3, 4, 5, 6]]
     np.testing.assert_array_equal(caught.value.fit["x"], expected)
     assert isinstance(caught.value.__cause__, ZeroDivisionError | gb.GibbousError)
 
@@ -148,14 +148,14 @@ def test_a_failure_says_where_and_keeps_the_draws(bad, reason):
 def test_a_failure_in_burn_in_leaves_an_empty_fit():
     with pytest.raises(gb.GibbousError, match="sweep 1 of chain 1: KeyError") as caught:
         gb.sample(gb.Conditionals({"x": lambda s, rng: s["z"]}, {"x": 0}))
-    assert caught.value.fit["x"].shape == (1, 0) and caught.value.fit.summary().empty
+    assert caught.value.fit["x"].shape == (4, 0) and caught.value.fit.summary().empty
 
 
 def test_a_failure_of_a_derived_quantity():
     model = gb.Conditionals({"x": counting}, {"x": 0}, derived={"d": lambda s: 1 / (s["x"] - 8)})
     with pytest.raises(gb.GibbousError, match="computing d failed in sweep 8 of chain 1") as caught:
         gb.sample(model, burn_in=2, thin=2)
-    assert caught.value.fit["x"].tolist() == [[4, 6]]
+    assert caught.value.fit["x"].tolist() == [[4, 6]] * 4
 
 
 @pytest.mark.parametrize("derived", [None, {"d": lambda s: s["x"]}])

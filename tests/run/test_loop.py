@@ -1,74 +1,110 @@
-"""The run loop stops when it should. Left alone, these runs would take years."""
+"""The run loop stops when it should, keeps what it has, and can go on."""
 
+import copy
+import pickle
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
+from run.kinds import KINDS, assert_same, ctrl_c, laws, text
 
 import gibbous as gb
 from gibbous.compiler.kernel import GraphChain
-from gibbous.run.loop import Schedule, run_chains
-from gibbous.run.progress import progress_display
+from gibbous.run import interrupts
 
-ENDLESS = Schedule(burn_in=10**14, draws=1, thin=1)
-
-
-class Idle:
-    def __init__(self):
-        self.burnt, self.sampled = [], []
-
-    def burn(self, count):
-        self.burnt.append(count)
-
-    def sample(self, count, since, thin, into):
-        self.sampled.append(count)
+ENDLESS = 10**14  # sweeps, which would take years
+SHORT = {"burn_in": 20, "thin": 3, "chains": 2, "seed": 1}
 
 
-def test_ctrl_c_stops_compiled_chains(monkeypatch):
-    model = gb.parse_model("model { m ~ dt(0, 1, 3)  y ~ dnorm(m, 1) }", {"y": 1})
-    burn, once = GraphChain.burn, threading.Lock()
+@pytest.mark.parametrize("kind", KINDS)
+def test_extending_gives_the_draws_of_a_longer_run(kind):
+    model = kind()
+    fit = gb.sample(model, draws=4, **SHORT)
+    earlier = dict(fit)
+    assert "only 4 draws" in fit.warnings[-1]
+    assert fit.extend(5).extend(3) is fit
+    assert_same(fit, gb.sample(model, draws=12, **SHORT))
+    np.testing.assert_equal(earlier, {name: draws[:, :4] for name, draws in fit.items()})
+    assert not any("only 4 draws" in warning for warning in fit.warnings)
 
-    def interrupted(chain, count):
-        if chain.sweeps > 1000 and once.acquire(blocking=False):
-            signal.raise_signal(signal.SIGINT)
-        burn(chain, count)
 
-    monkeypatch.setattr(GraphChain, "burn", interrupted)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            gb.sample(model, burn_in=ENDLESS.burn_in, jobs=2)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+def test_a_fit_that_has_lost_its_chains_cannot_be_extended(tmp_path):
+    fit = gb.sample(laws(), draws=4, **SHORT)
+    fit.save(tmp_path / "fit.nc")
+    for other in gb.load_fit(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(fit)), copy.copy(fit):
+        assert_same(other, fit)
+        with pytest.raises(gb.GibbousError, match="checkpoint"):
+            other.extend(1)
+    for draws, message in [(0, "at least 1"), ("9", "whole number"), (10**13, "GiB")]:
+        with pytest.raises(gb.GibbousError, match=message):
+            fit.extend(draws)
+    assert_same(fit.extend(1), gb.sample(laws(), draws=5, **SHORT))
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_keeps_the_draws_so_far(jobs):
+    model = text()
+    with ctrl_c(after=20 + 3 * 7 + 1) as caught:
+        gb.sample(model, draws=1000, jobs=jobs, **SHORT)
+    fit = caught.value.fit
+    assert fit["a"].shape == (2, 7) and fit.settings["ended"] == "interrupted"
+    assert "interrupted with 7 of 1,000 draws" in fit.warnings[0]
+    with ctrl_c(after=20 + 3 * 9):
+        fit.extend(1000)
+    assert fit["a"].shape == (2, 9)
+    assert_same(fit.extend(2), gb.sample(model, draws=11, **SHORT))
+
+
+def test_ctrl_c_in_burn_in_ends_the_threads():
+    with ctrl_c(after=1000) as caught:
+        gb.sample(text(), burn_in=ENDLESS, jobs=2)
+    assert caught.value.fit["a"].shape == (4, 0)
     for thread in threading.enumerate():
         if thread.name.startswith("gibbous"):
             thread.join(60)
             assert not thread.is_alive()
 
 
-def test_an_error_in_one_chain_stops_the_others():
-    class Slow(Idle):
-        def burn(self, count):
-            threading.Event().wait(0.2)  # longer than a batch, so that batches never grow
+def test_ctrl_c_abandons_a_sweep_that_never_ends(monkeypatch):
+    def hanging(state, rng):
+        if state["n"] == 5:
+            signal.raise_signal(signal.SIGINT)
+            while True:
+                time.sleep(0.01)
+        return state["n"] + 1
 
-    class Failing(Idle):
-        def burn(self, count):
+    monkeypatch.setattr(interrupts, "GRACE_SECONDS", 0.05)
+    with ctrl_c(after=ENDLESS) as caught:
+        gb.sample(gb.Conditionals({"n": hanging}, {"n": 0}), burn_in=0, chains=1)
+    (draws,) = caught.value.fit["n"].tolist()
+    assert draws and draws == [1, 2, 3, 4, 5][: len(draws)]
+    with pytest.raises(gb.GibbousError, match="inside a sweep"):
+        caught.value.fit.extend(1)
+
+
+def test_an_error_in_one_chain_stops_the_others(monkeypatch):
+    def burn(chain, count):
+        if chain.number == 2:
             raise gb.GibbousError("no")
 
-    with pytest.raises(gb.GibbousError, match="no"):
-        run_chains([Slow(), Failing()], ENDLESS, np.empty((2, 1, 0)), 2, lambda done: None)
+    monkeypatch.setattr(GraphChain, "burn", burn)
+    with pytest.raises(gb.GibbousError, match="no") as caught:
+        gb.sample(text(), burn_in=ENDLESS, jobs=2)
+    assert caught.value.fit.settings["ended"] == "failed"
 
 
-def test_a_cheap_burn_in_does_not_make_the_first_batch_of_draws_long():
-    chain = Idle()
-    run_chains([chain], Schedule(10**6, 500, 3), np.empty((1, 500, 0)), 1, lambda done: None)
-    assert (sum(chain.burnt), sum(chain.sampled), chain.sampled[0]) == (10**6, 1500, 1)
+def test_a_cheap_burn_in_does_not_make_the_first_batch_of_draws_long(monkeypatch):
+    burnt, sampled = [], []
+    monkeypatch.setattr(GraphChain, "burn", lambda chain, count: burnt.append(count))
+    monkeypatch.setattr(GraphChain, "sample", lambda chain, count, *_: sampled.append(count))
+    gb.sample(text(), burn_in=10**6, draws=500, thin=3, chains=1, monitor=[])
+    assert (sum(burnt), sum(sampled), sampled[0]) == (10**6, 1500, 1)
 
 
-@pytest.mark.parametrize(("chains", "label"), [(2, "chain 2"), (20, "20 chains")])
-def test_progress_goes_to_standard_error(capsys, chains, label):
-    with progress_display(chains, Schedule(5, 5, 1), shown=True) as report:
-        report([10] * chains)
+def test_progress_goes_to_standard_error(capsys):
+    gb.sample(laws(), draws=5, progress=True, **SHORT)
     printed = capsys.readouterr()
-    assert not printed.out and label in printed.err and "done" in printed.err
+    assert not printed.out
+    assert "2 chains" in printed.err and "35/35 sweeps done" in printed.err

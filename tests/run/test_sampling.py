@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gibbous as gb
-from gibbous.run import sampling
+from gibbous.run import job
 
 MODEL = """model {
     for (i in 1:N) {
@@ -95,7 +95,7 @@ def test_by_default_parameters_and_results_are_kept_but_not_data_or_working_arra
     ],
 )
 def test_default_monitors_stay_within_budget(monkeypatch, others, limit, value, kept):
-    monkeypatch.setattr(sampling, limit, value)
+    monkeypatch.setattr(job, limit, value)
     model = gb.parse_model(f"model {{ for (i in 1:100) {{ u[i] ~ dnorm(0, 1) }} {others} }}")
     with pytest.warns(gb.GibbousWarning, match=r"no draws were kept of u \(100 elements\)"):
         assert list(gb.sample(model, **SHORT)) == kept
@@ -136,7 +136,7 @@ class TestInitialValues:
 def test_starts_are_dispersed_but_sane_under_vague_priors(model):
     kernel, variables = model._kernel([], "systematic"), model._compiled.graph.store.variables
     states = np.array(
-        [kernel.start(1, np.random.SeedSequence(n), {}).state.values for n in range(40)]
+        [kernel.start(1, np.random.SeedSequence(n), {}).memory.values for n in range(40)]
     )
     tau, a = (states[:, variables[name].base] for name in ("tau", "a"))
     assert tau.min() > 1e-3 and tau.max() < 1e3 and np.abs(a).max() < 100

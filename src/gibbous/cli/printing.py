@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gibbous.errors import printable
 
@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 
 _FORMATS = {"mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 _HEADINGS = {"mcse_mean": "mcse", "ess_bulk": "ESS", "ess_tail": "tail ESS", "r_hat": "R-hat"}
+_ENDINGS = {
+    "converged": "Converged: every ESS is at least {ess:,.0f}, and no R-hat is above {r_hat:g}.",
+    "max_sweeps": "Stopped at the limit on sweeps.",
+    "max_seconds": "Stopped at the limit on time.",
+    "not_finite": "Stopped at draws that are not finite.",
+    "interrupted": "Stopped by Ctrl-C.",
+    "failed": "Stopped by an error.",
+}
 
 
 def notice(kind: str, message: str) -> None:
@@ -28,8 +36,10 @@ def notice(kind: str, message: str) -> None:
 
 def as_table(fit: Fit) -> str:
     summary = fit.summary()
+    averaged = printable(", ".join(fit.moments()))
+    moments = [f"The moments of {averaged} are in --json and --output."] if averaged else []
     if summary.empty:
-        return "Nothing was monitored."
+        return "\n".join(["No draws were kept." if fit else "Nothing was monitored.", *moments])
     rows = [["", *(_HEADINGS.get(column, column) for column in summary.columns)]]
     for label, values in zip(summary.index, summary.to_numpy(), strict=True):
         located = f".{_digits(*values[:2])}g"
@@ -42,9 +52,15 @@ def as_table(fit: Fit) -> str:
     lines = [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
     ]
-    chains, draws = next(iter(fit.values())).shape[:2]
+    chains, draws = fit._size
     about = "{burn_in:,} sweeps of burn-in, thinned by {thin}, seed {seed}".format(**fit.settings)
-    return "\n".join([*lines, "", f"{chains} x {draws:,} draws after {about}."])
+    footer = [f"{chains} x {draws:,} draws after {about}.", *_ending(fit), *moments]
+    return "\n".join([*lines, "", *footer])
+
+
+def _ending(fit: Fit) -> list[str]:
+    words = _ENDINGS.get(fit.settings.get("ended", ""))
+    return [words.format(**fit.settings.get("until", {}))] if words else []
 
 
 def _digits(mean: float, sd: float) -> int:
@@ -55,9 +71,19 @@ def _digits(mean: float, sd: float) -> int:
 
 def as_json(fit: Fit) -> str:
     summary = {
-        label: {key: value if math.isfinite(value) else None for key, value in row.items()}
+        label: {key: _nullable(value) for key, value in row.items()}
         for label, row in fit.summary().to_dict("index").items()
     }
-    return json.dumps(
-        {"summary": summary, "warnings": fit.warnings, "settings": fit.settings}, indent=2
-    )
+    printed = {"summary": summary, "warnings": fit.warnings, "settings": fit.settings}
+    if moments := fit.moments():
+        printed["moments"] = {
+            name: {moment: _nullable(array.tolist()) for moment, array in both.items()}
+            for name, both in moments.items()
+        }
+    return json.dumps(printed, indent=2)
+
+
+def _nullable(numbers: Any) -> Any:
+    if isinstance(numbers, list):
+        return [_nullable(each) for each in numbers]
+    return numbers if math.isfinite(numbers) else None

@@ -1,14 +1,13 @@
 """gibbous run"""
 
-import os
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import gibbous as gb
-from gibbous.cli import printing
 from gibbous.cli.loading import (
     ArrayOrder,
     DataFiles,
@@ -20,6 +19,13 @@ from gibbous.cli.loading import (
     names_in,
 )
 from gibbous.cli.reporting import reporting
+from gibbous.cli.running import Jobs, Json, Output, Scheduler, check_output, cluster, deliver
+
+_LONG = "Long runs"
+
+
+def _long(metavar: str, help: str, **options: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=_LONG, **options)
 
 
 def run(
@@ -54,43 +60,61 @@ def run(
     seed: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Makes the run repeatable.")
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="The most threads.", show_default="all cores"),
+    jobs: Jobs = None,
+    output: Output = None,
+    json: Json = False,
+    until_ess: Annotated[
+        int | None, _long("N", "Go on until R-hat is 1.01 and every ESS is this.", min=1)
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Save the draws as netCDF.")
+    max_sweeps: Annotated[int | None, _long("N", "Stop each chain by then.", min=1)] = None,
+    max_seconds: Annotated[float | None, _long("SECONDS", "Stop by then.")] = None,
+    checkpoint: Annotated[Path | None, _long("DIR", "Save the run here, for resume.")] = None,
+    checkpoint_every: Annotated[
+        float | None, _long("SECONDS", "Between checkpoints.", show_default="60")
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    on_disk: Annotated[
+        bool,
+        typer.Option(
+            "--on-disk", help="Keep draws out of memory. Needs --output.", rich_help_panel=_LONG
+        ),
+    ] = False,
+    moments: Annotated[
+        list[str] | None, _long("A,B", "Keep only the means and variances of these.")
+    ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Sample a model's posterior and print a summary."""
-    with reporting():
-        if output:
-            _check_output(output, [model, *(data or []), *(inits or [])])
-        fit = gb.sample(
-            load(model, data, settings, array_order, dialect),
-            draws=draws,
-            burn_in=burn_in,
-            chains=chains,
-            thin=thin,
-            seed=seed,
-            monitor=names_in(monitor) if monitor else None,
-            inits=inits[0] if inits and len(inits) == 1 else inits or None,
-            scan=scan,
-            without=names_in(without),
-            jobs=jobs,
-            progress=sys.stderr.isatty(),
+    with reporting(checkpoint):
+        check_output(output, [model, *(data or []), *(inits or [])])
+        if on_disk and not output:
+            raise gb.GibbousError("--on-disk needs --output, the file that will hold the draws")
+        if checkpoint_every is not None and not checkpoint:
+            raise gb.GibbousError("--checkpoint-every needs --checkpoint, the folder to save in")
+        until = gb.Until(ess=until_ess, max_sweeps=max_sweeps, max_seconds=max_seconds)
+        storage = gb.Storage(
+            checkpoint=checkpoint,
+            every=gb.Storage.every if checkpoint_every is None else checkpoint_every,
+            on_disk=output if on_disk else None,
+            moments=names_in(moments),
         )
-        try:
-            if output:
-                fit.save(output)
-        finally:
-            print(printing.as_json(fit) if json else printing.as_table(fit))
-
-
-def _check_output(output: Path, inputs: list[Path]) -> None:
-    """Before the run, so that hours of sampling are not lost to a typing mistake."""
-    if not os.access(output.parent, os.W_OK) or not output.parent.is_dir():
-        raise gb.GibbousError(f"cannot write {output}: its folder is missing or read-only")
-    if os.path.realpath(output) in map(os.path.realpath, inputs):
-        raise gb.GibbousError(f"--output would overwrite {output}, which is an input")
+        built = load(model, data, settings, array_order, dialect)
+        with cluster(scheduler) as executor:
+            sample = partial(
+                gb.sample,
+                built,
+                draws=draws,
+                burn_in=burn_in,
+                chains=chains,
+                thin=thin,
+                seed=seed,
+                monitor=names_in(monitor) if monitor else None,
+                inits=inits[0] if inits and len(inits) == 1 else inits or None,
+                scan=scan,
+                without=names_in(without),
+                jobs=jobs,
+                until=until,
+                storage=storage,
+                executor=executor,
+                progress=sys.stderr.isatty(),
+            )
+            deliver(sample, None if on_disk else output, json)

@@ -6,14 +6,17 @@ import copy
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.compiler import monitors
 from gibbous.compiler.deviance import emit_deviance, is_deviance
 from gibbous.compiler.explain import explain
+from gibbous.compiler.layout import Layout
 from gibbous.compiler.methods import METHODS, improve, warn_of_unknown
 from gibbous.compiler.plan import plan
 from gibbous.compiler.starting import Starter
@@ -28,6 +31,7 @@ from gibbous.graph.dependencies import Graph
 from gibbous.jit import INT, Value
 from gibbous.results.scalars import Traits
 from gibbous.run.kernel import Output
+from gibbous.run.states import Arrays
 from gibbous.updates import UPDATES
 from gibbous.updates.base import Update
 from gibbous.updates.moves import Move
@@ -97,6 +101,10 @@ class GraphKernel:
         jit.entry_point(module, "advance", [INT] * 5, self._emit_advance)
         self.code = jit.Compiled(module)
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.compiled.graph)
+
     def _emit_advance(
         self, count: Value, done: Value, tune: Value, since: Value, thin: Value
     ) -> None:
@@ -144,7 +152,7 @@ class GraphKernel:
 
 class GraphChain:
     def __init__(self, kernel: GraphKernel, number: int, state: State) -> None:
-        self.kernel, self.number, self.state = kernel, number, state
+        self.kernel, self.number, self.memory = kernel, number, state
         self.sweeps, self._warned = 0, False
 
     def burn(self, count: int) -> None:
@@ -154,7 +162,7 @@ class GraphChain:
         self._advance(count, False, since, thin, into)
 
     def _advance(self, count: int, tune: bool, since: int, thin: int, into: Floats | None) -> None:
-        state = self.state
+        state = self.memory
         state.run(
             self.kernel.code,
             "advance",
@@ -170,8 +178,25 @@ class GraphChain:
         context = f" in sweep {state.status[arrays.SWEEP]:.0f} of chain {self.number}"
         if error := state.fault(self.kernel.compiled.faults, context):
             raise error
-        if state.status[arrays.ROUNDED] and not self._warned:
-            label = self.kernel.compiled.graph.store.label(int(state.status[arrays.ROUNDED]) - 1)
+        self._warn_of_rounding()
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        values = self.kernel.layout.split(self.memory.values)
+        return {**values, **self.memory.extras(), "sweeps": np.array(self.sweeps)}
+
+    def restore(self, state: Arrays, exact: bool) -> None:
+        layout, starter = self.kernel.layout, self.kernel.compiled.starter
+        if exact:
+            layout.join(state, self.memory.values)
+            self.memory.restore_extras(state)
+            self.sweeps = int(state["sweeps"])
+            self._warn_of_rounding()
+        elif starter.complete(self.memory, layout.as_start(state), 0.0) == -np.inf:
+            raise starter.failure(self.memory, f" in the saved values of chain {self.number}")
+
+    def _warn_of_rounding(self) -> None:
+        if (rounded := self.memory.status[arrays.ROUNDED]) and not self._warned:
+            label = self.kernel.compiled.graph.store.label(int(rounded) - 1)
             warnings.warn(rounding_message(label.split("[")[0]), GibbousWarning, stacklevel=2)
             self._warned = True
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbous import jit
 from gibbous.arrays import Floats
 from gibbous.emit.chain import Fault
 from gibbous.errors import GibbousError
+from gibbous.run.states import Arrays, decoded, encoded
 
 
 class State:
@@ -46,6 +49,15 @@ class State:
             "output": 0 if output is None else output,
         }
         code.run(name, arrays, *arguments)
+
+    def extras(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that lasts from one sweep to the next, besides the values."""
+        generators = encoded([self.generator.state, self.spare.state])
+        return {"tuning": self.tuning.copy(), "status": self.status.copy(), "streams": generators}
+
+    def restore_extras(self, saved: Arrays) -> None:
+        self.tuning[:], self.status[:] = saved["tuning"], saved["status"]
+        self.generator.state, self.spare.state = decoded(saved["streams"])
 
     def fault(self, faults: Sequence[Fault], context: str) -> GibbousError | None:
         number, row, value, *_ = self.status

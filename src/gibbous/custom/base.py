@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from gibbous.custom.chain import PythonKernel, Recorder
+from gibbous.custom.fingerprints import fingerprint
 from gibbous.custom.steps import State, Target, Update, names_of
 from gibbous.custom.values import Shape, own_copy, read_typed, traits_of
 from gibbous.errors import GibbousError, did_you_mean
@@ -43,6 +44,9 @@ class PythonSampler(Sampler):
     @property
     def _threadsafe(self) -> bool:
         return False
+
+    def _fingerprint(self) -> str:
+        return fingerprint(self._updates, self._observed, self._derived)
 
     def _example_start(self, rng: np.random.Generator) -> State:
         listed = isinstance(self._inits, list | tuple) and self._inits
@@ -90,7 +94,7 @@ class PythonSampler(Sampler):
         for sweeps in (0, 1):
             with suppress(Exception), np.errstate(all="ignore"):
                 chain.burn(sweeps)
-                return tuple(np.shape(self._derived[name](chain.state)))
+                return tuple(np.shape(self._derived[name](chain.values)))
         return ()  # the run will meet the error again, and say where
 
     def _usual_monitors(self) -> Mapping[str, int]:

@@ -10,20 +10,32 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbous.arrays import Floats
-from gibbous.custom.steps import Draw, State, Step, Target, Update, label, names_of
+from gibbous.custom.steps import (
+    Draw,
+    State,
+    Step,
+    Target,
+    Update,
+    label,
+    memories,
+    names_of,
+    recall,
+)
 from gibbous.custom.values import (
     Shape,
+    Widening,
     checked,
     checked_block,
     holds_integers,
     own_copy,
     unshared,
-    widening,
 )
 from gibbous.errors import GibbousError
 from gibbous.run.kernel import Output
+from gibbous.run.states import Arrays, decoded, encoded, nested, within
 
 # The target, its function of (state, rng), and the types of value that need no check but for NaN.
 Move = tuple[Any, Callable[..., Any], frozenset[type]]
@@ -83,9 +95,10 @@ class PythonChain:
     ) -> None:
         self.kernel, self.number, self.sweeps = kernel, number, 0
         self.rng, self.picker = map(np.random.default_rng, seed.spawn(2))
-        self.state = {**kernel.observed, **{name: own_copy(v) for name, v in inits.items()}}
+        self.values = {**kernel.observed, **{name: own_copy(v) for name, v in inits.items()}}
         self.shapes: dict[str, Shape] = {name: np.shape(v) for name, v in inits.items()}
         self.steps = [(target, update._step(target)) for target, update in kernel.updates]
+        self.stateful: list[Step | Widening] = [step for _, step in self.steps]
         self.tuned, self.frozen = (
             [self._move(target, step, tuning) for target, step in self.steps]
             for tuning in (True, False)
@@ -94,8 +107,10 @@ class PythonChain:
     def _move(self, target: Target, step: Step, tuning: bool) -> Move:
         call: Callable[..., Any] = partial(step, tuning=tuning)
         if isinstance(step, Draw):
-            watch = any(holds_integers(self.state[name]) for name in names_of(target))
-            call = widening(step.draw, names_of(target)) if watch else step.draw
+            call = step.draw
+            if any(holds_integers(self.values[name]) for name in names_of(target)):
+                self.stateful.append(widening := Widening(step.draw, names_of(target)))
+                call = widening.watched
         scalar = isinstance(target, str) and not self.shapes[target]
         return target, call, _NUMBERS if scalar else frozenset()
 
@@ -130,7 +145,7 @@ class PythonChain:
         self, moves: list[Move], count: int, wait: int, thin: int, record: tuple[Any, Any]
     ) -> None:
         """The loop is flat, since one more call for each update would cost a tenth of the time."""
-        state, rng, (keep, read) = self.state, self.rng, record
+        state, rng, (keep, read) = self.values, self.rng, record
         due = self.sweeps + wait
         for sweep, order in enumerate(self._orders(moves, count), self.sweeps + 1):
             for target, call, numbers in order:
@@ -149,6 +164,29 @@ class PythonChain:
                 due += thin
                 keep(read(state))
         self.sweeps += count
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        values = {name: np.array(self.values[name]) for name in self.shapes}
+        # Python's numbers and NumPy's differ in how they overflow and divide by zero.
+        native = [name for name in values if type(self.values[name]) in (bool, int, float)]
+        return {
+            **nested("values", values),
+            "native": encoded(native),
+            "streams": encoded([self.rng.bit_generator.state, self.picker.bit_generator.state]),
+            "tuning": memories(self.stateful),
+            "sweeps": np.array(self.sweeps),
+        }
+
+    def restore(self, state: Arrays, exact: bool) -> None:
+        values = within("values", state)
+        native = decoded(state["native"]) if exact else values
+        for name, value in values.items():
+            self.values[name] = own_copy(value) if name in native else value.copy()[()]
+        if exact:
+            streams = decoded(state["streams"])
+            self.rng.bit_generator.state, self.picker.bit_generator.state = streams
+            recall(self.stateful, state["tuning"])
+            self.sweeps = int(state["sweeps"])
 
     def acceptance(self) -> dict[str, float]:
         rates = ((target, step.acceptance()) for target, step in self.steps)

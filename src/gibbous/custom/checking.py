@@ -25,13 +25,13 @@ from gibbous.custom.steps import (
     value_of,
 )
 from gibbous.custom.values import (
+    Widening,
     checked,
     checked_block,
     holds_integers,
     is_whole,
     own_copy,
     unshared,
-    widening,
 )
 from gibbous.errors import GibbousError
 
@@ -120,7 +120,7 @@ def _sampler(target: Target, update: Update) -> Callable[[State, np.random.Gener
     def draw(state: State, rng: np.random.Generator) -> State:
         scratch = {name: unshared(value) for name, value in state.items()}
         watch = any(holds_integers(state[name]) for name in names)
-        value = (widening(call, names) if watch else call)(scratch, rng)
+        value = (Widening(call, names).watched if watch else call)(scratch, rng)
         shapes = {name: getattr(state[name], "shape", ()) for name in names}
         if isinstance(target, str):
             return {target: checked(value, shapes[target])}

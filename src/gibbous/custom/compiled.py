@@ -13,6 +13,7 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbous import dist, jit
 from gibbous.arrays import Floats
@@ -30,6 +31,7 @@ from gibbous.lowering.model import build_graph
 from gibbous.modelling.specification import Specification
 from gibbous.results.scalars import Traits
 from gibbous.run.kernel import Output
+from gibbous.run.states import Arrays
 from gibbous.updates.moves import Move
 
 _PLACEHOLDER = dist.Laplace(location=0, rate=1e-300)  # under which any value is possible
@@ -123,10 +125,16 @@ class DerivingChain:
             self.inner.sample(count, phase, thin, rows)
         finally:
             for k, row in enumerate(rows[~np.isnan(rows).any(axis=1)]):
-                state, sweep = self._state(row), before + (k + 1) * thin
+                state, sweep = self._values(row), before + (k + 1) * thin
                 into[since // thin + k] = kernel.recorder.row(state, sweep, self.inner.number)
 
-    def _state(self, row: Floats) -> State:
+    def state(self) -> dict[str, NDArray[Any]]:
+        return self.inner.state()
+
+    def restore(self, state: Arrays, exact: bool) -> None:
+        self.inner.restore(state, exact)
+
+    def _values(self, row: Floats) -> State:
         state, place = dict(self.kernel.observed), 0
         for output in self.kernel.inner.outputs:
             value = row[place : place + output.width].reshape(output.shape)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,6 +61,14 @@ class Conditionals(PythonSampler):
         if twice := [name for name, count in uses.items() if count > 1]:
             raise GibbousError(f"{twice[0]} can be only one of sampled, observed and derived")
         self._compiled: dict[Any, CompiledLaws] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_compiled": {}}  # machine code cannot travel
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     @property
     def _laws(self) -> dict[str, Callable[[State], Any]]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbous import jit
 from gibbous.arrays import Bools, Floats
@@ -15,8 +16,18 @@ from gibbous.compiler import monitors
 from gibbous.compiler.kernel import CompiledGraph, GraphChain, GraphKernel
 from gibbous.compiler.state import State
 from gibbous.custom.chain import failure
+from gibbous.custom.fingerprints import fingerprint
 from gibbous.custom.metropolis import Metropolis
-from gibbous.custom.steps import LinkedState, Target, Update, as_update, label, names_of
+from gibbous.custom.steps import (
+    LinkedState,
+    Target,
+    Update,
+    as_update,
+    label,
+    memories,
+    names_of,
+    recall,
+)
 from gibbous.custom.values import checked, checked_block, is_whole
 from gibbous.emit.chain import ChainModule
 from gibbous.emit.passes import emit_simulation
@@ -25,10 +36,13 @@ from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
 from gibbous.graph.store import NOBODY
 from gibbous.run.kernel import Kernel, Output, Sampler
+from gibbous.run.states import Arrays
 
 
 class Hybrid(Sampler):
     """Each sweep makes the user's updates, in the order given, and then scans the other nodes."""
+
+    _switched_off: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -53,6 +67,13 @@ class Hybrid(Sampler):
         self._compiled = CompiledGraph(graph, manual=names)
         self._workings = _Workings(self._compiled, unknowns)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Machine code cannot travel, so the model is put together again on arrival."""
+        return _rebuilt, (self._base, self._updates, self._switched_off)
+
+    def _fingerprint(self) -> str:
+        return fingerprint(self._base._fingerprint(), self._updates)
+
     @property
     def _threadsafe(self) -> bool:
         return False
@@ -65,7 +86,8 @@ class Hybrid(Sampler):
         return self._base._conditional_laws(name, draws)
 
     def _without(self, methods: Sequence[str]) -> Sampler:
-        twin = copy.copy(self)
+        twin = object.__new__(Hybrid)
+        vars(twin).update(vars(self), _switched_off=(*self._switched_off, *methods))
         twin._compiled = self._compiled.without(methods)
         return twin
 
@@ -74,6 +96,10 @@ class Hybrid(Sampler):
 
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel:
         return _HybridKernel(self, self._kernel_for(self._compiled, monitor, scan))
+
+
+def _rebuilt(base: Any, updates: Mapping[Target, Update], without: Sequence[str]) -> Any:
+    return base.with_updates(updates)._without(without)
 
 
 def _unknowns(graph: Graph, name: str) -> Bools:
@@ -174,7 +200,7 @@ class _HybridChain:
     def __init__(self, model: Hybrid, chain: GraphChain, updates: Mapping[Target, Update]) -> None:
         self.model, self.chain = model, chain
         self.steps = {target: update._step(target) for target, update in updates.items()}
-        self.rng = np.random.Generator(chain.state.generator)
+        self.rng = np.random.Generator(chain.memory.generator)
 
     def burn(self, count: int) -> None:
         for _ in range(count):
@@ -186,12 +212,20 @@ class _HybridChain:
             self._own_updates(tuning=False)
             self.chain.sample(1, done, thin, into)
 
+    def state(self) -> dict[str, NDArray[Any]]:
+        return {**self.chain.state(), "steps": memories(self.steps.values())}
+
+    def restore(self, state: Arrays, exact: bool) -> None:
+        self.chain.restore(state, exact)
+        if exact:
+            recall(self.steps.values(), state["steps"])
+
     def acceptance(self) -> Mapping[str, float]:
         rates = ((target, step.acceptance()) for target, step in self.steps.items())
         return {n: rate for target, rate in rates if rate is not None for n in names_of(target)}
 
     def _own_updates(self, tuning: bool) -> None:
-        workings, state = self.model._workings, self.chain.state
+        workings, state = self.model._workings, self.chain.memory
         starter, sweep, number = workings.compiled.starter, self.chain.sweeps + 1, self.chain.number
         for target, step in self.steps.items():
             # Missing data are drawn afresh, so the update may condition on them or not.

@@ -13,6 +13,7 @@ import numpy as np
 
 from gibbous.arrays import element_label
 from gibbous.custom.base import PythonSampler
+from gibbous.custom.fingerprints import fingerprint
 from gibbous.custom.steps import State, Step, Target, Update, density_at, function, label
 from gibbous.custom.values import is_whole, own_copy
 from gibbous.errors import GibbousError, did_you_mean
@@ -77,6 +78,9 @@ class Joint(PythonSampler):
             f"{name}: {'each element by ' * bool(shape)}{updates[name]._describe()}"
             for name, shape in self._given_shapes.items()
         )
+
+    def _fingerprint(self) -> str:
+        return fingerprint(self._log_density, self._bounds, self._supports)
 
     def _starts(self, inits: Any, generators: Sequence[np.random.Generator]) -> list[State]:
         return [self._typed(start) for start in super()._starts(inits, generators)]
@@ -177,6 +181,7 @@ class _Slice(_Coordinate):
     width: float = 1.0
     tunings: int = 0
     continuous = True
+    remembered = ("width", "tunings")
 
     def __call__(self, state: State, rng: np.random.Generator, tuning: bool) -> Any:
         x = float(state[self.name][self.index] if self.index else state[self.name])

@@ -59,6 +59,8 @@ class Metropolis(Update):
 
 
 class _MetropolisStep(Step):
+    remembered = ("scale", "proposed", "accepted", "crossings", "miss")
+
     def __init__(self, update: Metropolis, target: Target) -> None:
         self.log_density, self.proposal = update._log_density, update._proposal
         self.target, self.scale = target, update._first_step
@@ -80,8 +82,10 @@ class _MetropolisStep(Step):
         if not tuning:
             self.proposed += 1
             self.accepted += accept
-        elif self.proposal is None:
-            self._tune(chance, sum(np.size(state[name]) for name in names_of(self.target)))
+        else:
+            self.proposed = self.accepted = 0  # burn-in may be lengthened after sampling
+            if self.proposal is None:
+                self._tune(chance, sum(np.size(state[name]) for name in names_of(self.target)))
         return new if accept else old
 
     def _propose(self, state: State, rng: np.random.Generator) -> Any:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from gibbous.arrays import Floats
 from gibbous.dist.base import Distribution
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.errors import GibbousError
@@ -21,6 +22,7 @@ class Step(ABC):
     """One chain's copy of an update, which holds that chain's tuning."""
 
     continuous = False  # known to be, whatever the draws look like
+    remembered: tuple[str, ...] = ()  # the attributes that change as a chain runs, all numbers
 
     @abstractmethod
     def __call__(self, state: State, rng: np.random.Generator, tuning: bool) -> Any:
@@ -79,6 +81,17 @@ class _LawStep(Step):
 
     def __call__(self, state: State, rng: np.random.Generator, tuning: bool) -> Any:
         return law_of(self.law._conditional, state, self.target).draw(rng)
+
+
+def memories(steps: Iterable[Any]) -> Floats:
+    return np.array([getattr(step, name) for step in steps for name in step.remembered], float)
+
+
+def recall(steps: Iterable[Any], saved: Floats) -> None:
+    """The inverse of `memories`."""
+    places = [(step, name) for step in steps for name in step.remembered]
+    for (step, name), number in zip(places, saved.tolist(), strict=True):
+        setattr(step, name, number)
 
 
 def as_update(given: Any, target: Target) -> Update:

@@ -80,17 +80,22 @@ class _Integers(np.ndarray[Any, Any]):
         super().__setitem__(index, value)
 
 
-def widening(draw: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
+class Widening:
     """Lets a function write fractions into an array that merely started as [0, 0]."""
-    calls = 0
 
-    def watched(state: dict[str, Any], rng: np.random.Generator) -> Any:
-        nonlocal calls
-        calls += 1
-        whole = calls <= WATCHED_CALLS and {n: state[n] for n in names if holds_integers(state[n])}
+    remembered = ("calls",)
+
+    def __init__(self, draw: Callable[..., Any], names: Sequence[str]) -> None:
+        self.draw, self.names, self.calls = draw, names, 0
+
+    def watched(self, state: dict[str, Any], rng: np.random.Generator) -> Any:
+        draw, names = self.draw, self.names
+        self.calls += 1
+        watching = self.calls <= WATCHED_CALLS
+        whole = watching and {name: state[name] for name in names if holds_integers(state[name])}
         if not whole:
             return draw(state, rng)
-        if calls == 1:
+        if self.calls == 1:
             for name in _fractional(draw, state, names, copy.deepcopy(rng)) & set(whole):
                 state[name] = whole.pop(name).astype(float)
         state.update({name: value.copy().view(_Integers) for name, value in whole.items()})
@@ -99,8 +104,6 @@ def widening(draw: Callable[..., Any], names: Sequence[str]) -> Callable[..., An
         except TypeError:
             state.update({name: value.astype(float) for name, value in whole.items()})
         return draw(state, rng)
-
-    return watched
 
 
 def _fractional(

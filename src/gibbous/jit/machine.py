@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from gibbous.jit.memory import Pointer, shared_scratch, table
 from gibbous.jit.module import CACHE_LINE, Module, compute, do
 from gibbous.jit.values import FLOAT, INT, Operand, stage
+
+REMEMBERED = 32  # pieces of machine code; a model has about three
 
 _C_TYPES: dict[str, Any] = {FLOAT: ctypes.c_double, INT: ctypes.c_int64}
 _llvm_lock = threading.Lock()  # LLVM's global context is not thread-safe
@@ -37,7 +39,7 @@ class Compiled:
         self._tables = module.tables
         self._table_addresses = np.array([t.ctypes.data for t in module.tables], np.int64)
         with _llvm_lock:
-            self._engine = _compile(module.text(), hot)
+            self._engine = _compile(module.text(), hot, host())
             self._addresses = {n: self._engine.get_function_address(n) for n in module.entry_points}
         pointers = [ctypes.c_void_p] * len(module.ambient)
         self._functions = {
@@ -68,8 +70,10 @@ class Compiled:
         do(f"call void {compute(f'inttoptr {address} to ptr')}({', '.join(passed)})")
 
 
-def _compile(text: str, hot: bool) -> Any:
-    cpu, features = host()
+@lru_cache(REMEMBERED)
+def _compile(text: str, hot: bool, target: tuple[str, str]) -> Any:
+    """Arrays reach the code as tables, so one model on other data often has the same text."""
+    cpu, features = target
     machine = llvm.Target.from_default_triple().create_target_machine(
         cpu=cpu, features=features, opt=int(hot), jit=True
     )

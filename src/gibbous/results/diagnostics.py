@@ -6,7 +6,6 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.special import chdtri
 
 from gibbous.arrays import Bools, Floats
 from gibbous.results.scalars import Scalars
+from gibbous.results.stored import BLOCK
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,7 @@ NAMED = 3
 SCREENED = 5000  # draws of a long chain that are looked at first
 
 
-def _statistic(name: str, draws: Floats, **options: Any) -> Floats:
+def statistic(name: str, draws: Floats, **options: Any) -> Floats:
     """Of draws shaped (scalar, chain, draw)."""
     from arviz_stats.base import array_stats  # slow to import
 
@@ -39,7 +39,7 @@ def _statistic(name: str, draws: Floats, **options: Any) -> Floats:
         return np.asarray(getattr(array_stats, name)(draws, **options), np.float64)
 
 
-def _varying(draws: Floats) -> Bools:
+def varies(draws: Floats) -> Bools:
     """arviz-stats would give a constant a perfect ESS, so constants are set aside."""
     changes = (draws != draws[:, :1, :1]).any(axis=(1, 2))
     return np.asarray(changes & np.isfinite(draws).all(axis=(1, 2)))
@@ -54,12 +54,12 @@ def _describe(draws: Floats) -> Floats:
         constant = (pooled == pooled[:, :1]).all(axis=1)
         table[constant, :5] = pooled[constant, :1]
         table[constant, 1] = 0
-    varying = _varying(draws)
+    varying = varies(draws)
     if varying.any() and draws.shape[2] >= FEWEST_DRAWS:
-        table[varying, 5] = _statistic("mcse", draws[varying], method="mean")
-        table[varying, 6] = _statistic("ess", draws[varying], method="bulk")
-        table[varying, 7] = _statistic("ess", draws[varying], method="tail", prob=(0.05, 0.95))
-        table[varying, 8] = _statistic("rhat", draws[varying])
+        table[varying, 5] = statistic("mcse", draws[varying], method="mean")
+        table[varying, 6] = statistic("ess", draws[varying], method="bulk")
+        table[varying, 7] = statistic("ess", draws[varying], method="tail", prob=(0.05, 0.95))
+        table[varying, 8] = statistic("rhat", draws[varying])
     return table
 
 
@@ -74,7 +74,7 @@ def summary(variables: Sequence[Scalars]) -> pd.DataFrame:
     return pd.DataFrame(np.concatenate(tables), index=labels, columns=list(COLUMNS))
 
 
-def _suspicion(draws: Floats) -> Floats:
+def suspicion(draws: Floats) -> Floats:
     """A quick stand-in for both diagnostics: the share of variance between stretches of chain."""
     stretches = 2 * (draws.shape[2] // 2)
     halves = draws[:, :, :stretches].reshape(len(draws), -1, stretches // 2)
@@ -101,10 +101,9 @@ def concerns(variables: Sequence[Scalars]) -> Iterator[str]:
     # Ranking a million draws takes far longer than making them, and a healthy subset vouches for
     # the whole: thinning does not raise the ESS.
     stride = variables[0].draws.shape[1] // SCREENED
-    if stride > 1 and all(np.isfinite(variable.draws).all() for variable in variables):
-        thinned = [replace(variable, draws=variable.draws[:, ::stride]) for variable in variables]
-        if not any(_concerns(thinned)):
-            return
+    finite = (np.isfinite(draws).all() for v in variables for _, draws in v.blocks())
+    if stride > 1 and all(finite) and not any(_concerns([v.thinned(stride) for v in variables])):
+        return
     yield from _concerns(variables)
 
 
@@ -122,8 +121,8 @@ def _concerns(variables: Sequence[Scalars]) -> Iterator[str]:
                 still = (draws == draws[:, :, :1]).all(axis=2).any(axis=1)
                 unmoved = trapped if variable.traits.discrete else stuck
                 unmoved += map(variable.label, offsets[still & should_move.ravel()[offsets]])
-            if (varying := _varying(draws)).any():
-                scores = zip(_suspicion(draws[varying]), offsets[varying], strict=True)
+            if (varying := varies(draws)).any():
+                scores = zip(suspicion(draws[varying]), offsets[varying], strict=True)
                 suspects += [(score, variable, offset) for score, offset in scores]
     if broken:
         yield (
@@ -145,21 +144,30 @@ def _concerns(variables: Sequence[Scalars]) -> Iterator[str]:
         yield f"With only {few} in a chain, convergence cannot be checked."
     elif suspects:
         worst = sorted(suspects, key=lambda suspect: -suspect[0])[:EXAMINED]
-        draws = np.stack([variable.flat[:, :, offset] for _, variable, offset in worst])
+        ess, r_hat = _mixing([(variable, offset) for _, variable, offset in worst])
         # Each variable has an equal claim, so that a long array does not excuse a lone parameter.
         sizes = Counter(variable.name for _, variable, _ in suspects)
         rivals = np.array([len(sizes) * sizes[v.name] for _, v, _ in worst], np.float64)
         labels = [variable.label(offset) for _, variable, offset in worst]
-        yield from _mixing_concerns(labels, draws, rivals, len(suspects) > EXAMINED)
+        chains, unexamined = len(variables[0].draws), len(suspects) > EXAMINED
+        yield from _mixing_concerns(labels, ess, r_hat, chains, rivals, unexamined)
+
+
+def _mixing(scalars: Sequence[tuple[Scalars, int]]) -> Floats:
+    """The bulk ESS of each, and the R-hat."""
+    size, parts = max(1, BLOCK // math.prod(scalars[0][0].draws.shape[:2])), []
+    for start in range(0, len(scalars), size):
+        draws = np.stack([v.flat[:, :, offset] for v, offset in scalars[start : start + size]])
+        parts.append([statistic("ess", draws, method="bulk"), statistic("rhat", draws)])
+    return np.concatenate(parts, axis=1)
 
 
 def _mixing_concerns(
-    labels: Sequence[str], draws: Floats, rivals: Floats, unexamined: bool
+    labels: Sequence[str], ess: Floats, r_hat: Floats, chains: int, rivals: Floats, unexamined: bool
 ) -> Iterator[str]:
     """The more `rivals` a scalar has, the worse the worst of them looks by chance alone."""
-    ess, r_hat = _statistic("ess", draws, method="bulk"), _statistic("rhat", draws)
     # In a healthy run, ESS (R-hat^2 - 1) is about a multiple of a chi-squared variable.
-    halves = 2 * max(draws.shape[1], 2)
+    halves = 2 * max(chains, 2)
     excess = chdtri(halves - 1, FALSE_ALARM / rivals) * halves / (halves - 1)
     r_hat_limit = np.maximum(WANTED_R_HAT, np.sqrt(1 + excess / np.fmax(ess, WANTED_ESS)))
     ess_limit = WANTED_ESS / rivals**ESS_NOISE

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 MARGINALS = "gibbous_marginals"  # a group with the columns variable, state, probability and mcse
+MOMENTS = {"mean": "gibbous_mean", "variance": "gibbous_variance"}  # groups of running moments
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,9 @@ import numpy as np
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, did_you_mean
 from gibbous.results import diagnostics
-from gibbous.results.findings import MARGINALS, Findings
+from gibbous.results.findings import MARGINALS, MOMENTS, Findings
 from gibbous.results.scalars import Scalars, Traits
+from gibbous.results.stored import Stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,17 +29,18 @@ class Fit(Mapping[str, Floats]):
     """Draws by variable name, each an array shaped (chain, draw, *shape).
 
     Attributes:
-        settings: The seed, burn-in, thinning and scan order of the run.
+        settings: The seed, burn-in, thinning and scan order of the run, and what `ended` it.
         acceptance: For each variable that `Metropolis` updates, the share of its proposals that
             each chain accepted after burn-in.
     """
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
+    _continue: Callable[[int], Fit] | None = None  # the run that made it, while that is at hand
 
     def __init__(
         self,
-        draws: Mapping[str, Floats],
+        draws: Mapping[str, Floats | Stored],
         traits: Mapping[str, Traits],
         settings: Mapping[str, Any],
         acceptance: Mapping[str, Any] | None = None,
@@ -54,7 +56,13 @@ class Fit(Mapping[str, Floats]):
         if name not in self._draws:
             hint = did_you_mean(str(name), self._draws) or "Name it in monitor to keep its draws."
             raise UnknownVariable(f"this fit has no variable called {name}", fix=hint)
-        return self._draws[name]
+        return np.asarray(self._draws[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._draws  # without reading it from disk
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_draws": dict(self), "_continue": None}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._draws)
@@ -63,11 +71,35 @@ class Fit(Mapping[str, Floats]):
         return len(self._draws)
 
     def __repr__(self) -> str:
-        chains, draws = next((array.shape[:2] for array in self.values()), (0, 0))
+        chains, draws = self._size
         return f"<Fit: {chains} chains of {draws} draws of {', '.join(self) or 'nothing'}>"
 
+    @property
+    def _size(self) -> tuple[int, ...]:
+        """The numbers of chains and of draws."""
+        return next((array.shape[:2] for array in self._draws.values()), (0, 0))
+
     def _scalars(self) -> list[Scalars]:
-        return [Scalars(name, self[name], self._traits[name]) for name in self]
+        return [Scalars(name, draws, self._traits[name]) for name, draws in self._draws.items()]
+
+    def extend(self, draws: int) -> Fit:
+        """Add so many draws to each chain, as if the run had never stopped. Returns this fit."""
+        if self._continue is None:
+            raise GibbousError(
+                "this fit cannot be extended: it holds draws, but not the chains that made them",
+                fix="Give the run a checkpoint, and later use gb.resume(folder).extend(n).",
+            )
+        try:
+            self._become(self._continue(draws))
+        except (GibbousError, KeyboardInterrupt) as stop:
+            if (so_far := getattr(stop, "fit", None)) is not None:
+                self._become(so_far)
+            raise
+        return self
+
+    def _become(self, other: Fit) -> None:
+        vars(self).clear()
+        vars(self).update(vars(other))
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
@@ -92,11 +124,19 @@ class Fit(Mapping[str, Floats]):
                 found.setdefault(name, {})[state] = probability
             return found
         for variable in self._scalars():
-            if variable.traits.discrete:
-                for offset in variable.defined():
-                    states, counts = np.unique(variable.flat[:, :, offset], return_counts=True)
+            for offsets, block in variable.blocks() if variable.traits.discrete else ():
+                for offset, draws in zip(offsets, block, strict=True):
+                    states, counts = np.unique(draws, return_counts=True)
                     shares = zip(states.tolist(), (counts / counts.sum()).tolist(), strict=True)
                     found[variable.label(offset)] = {int(s): p for s, p in shares if np.isfinite(s)}
+        return found
+
+    def moments(self) -> dict[str, dict[str, Floats]]:
+        """The "mean" and "variance" of each variable that was named in `Storage.moments`."""
+        found: dict[str, dict[str, Floats]] = {}
+        for moment, group in MOMENTS.items():
+            for array in self._findings.groups.get(group, dict[str, Any]()).values():
+                found.setdefault(array.attrs["name"], {})[moment] = array.to_numpy()
         return found
 
     def to_datatree(self) -> xr.DataTree:

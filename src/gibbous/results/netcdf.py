@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -15,10 +17,12 @@ import xarray as xr
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError
+from gibbous.results import lazy
 from gibbous.results.findings import Findings
 from gibbous.results.scalars import Dimension, Scalars, Traits
 
 FORMAT = 1
+LOADED_BYTES = 256 * 2**20  # a larger posterior stays in its file
 _FLAGS = ("discrete", "constant")
 _MASKS = ("should_move", "undefined")
 
@@ -39,7 +43,11 @@ def to_datatree(
             key += "_"
         flags = {flag: int(getattr(variable.traits, flag)) for flag in _FLAGS}
         flags["first_index"] = variable.traits.first_index
-        posterior[key] = (dimensions, variable.draws, {"name": variable.name, **flags})
+        posterior[key] = (
+            dimensions,
+            lazy.for_xarray(variable.draws),
+            {"name": variable.name, **flags},
+        )
         coordinates |= {"chain": np.arange(len(variable.draws)), **axes[variable.name]}
         coordinates["draw"] = np.arange(variable.draws.shape[1])
         for kind in _MASKS:
@@ -58,6 +66,12 @@ def to_datatree(
         rates = {name: by_chain.tolist() for name, by_chain in acceptance.items()}
         groups["/"].attrs["gibbous_acceptance"] = json.dumps(rates)
     return xr.DataTree.from_dict(groups)
+
+
+def without_draws(variables: Sequence[Scalars]) -> xr.Dataset:
+    """Of one chain of one draw, which holds a number that describes each element."""
+    posterior = to_datatree(variables, {}, {}, Findings()).children["posterior"]
+    return posterior.to_dataset().isel(chain=0, draw=0, drop=True)
 
 
 def _axes(variable: Scalars) -> dict[str, Any]:
@@ -79,9 +93,14 @@ def _axes(variable: Scalars) -> dict[str, Any]:
 
 def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
     """A file that is already there stays whole until the new one is."""
+    posterior, frame = tree.children["posterior"].to_dataset(), tree.copy()
+    frame["posterior"] = xr.DataTree(posterior.drop_vars(list(posterior.data_vars)))
     try:
         with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".gibbous") as folder:
-            tree.to_netcdf(Path(folder, "fit.nc"), engine="h5netcdf")
+            if tree.nbytes > shutil.disk_usage(folder).free:  # HDF5 does not fail gracefully
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            frame.to_netcdf(Path(folder, "fit.nc"), engine="h5netcdf")
+            lazy.append_draws(Path(folder, "fit.nc"), "posterior", posterior)
             Path(folder, "fit.nc").replace(path)
     except OSError as error:
         raise GibbousError(f"cannot write {path}: {error.strerror or error}") from None
@@ -91,8 +110,10 @@ def read(
     path: str | os.PathLike[str],
 ) -> tuple[list[Scalars], dict[str, Any], dict[str, Floats], Findings]:
     try:
-        with xr.open_datatree(Path(path), engine="h5netcdf") as opened:
-            tree = opened.load()
+        tree = xr.open_datatree(Path(path), engine="h5netcdf", cache=False)
+        if not _is_large(tree):
+            with tree:
+                tree.load()
     except (OSError, ValueError, KeyError) as error:
         exists = os.access(path, os.F_OK)
         reason = "it is not a whole netCDF file" if exists else "there is no such file"
@@ -118,6 +139,10 @@ def read(
         raise GibbousError(f"{path} was changed or damaged after Gibbous saved it") from error
 
 
+def _is_large(tree: xr.DataTree) -> bool:
+    return "posterior" in tree.children and tree.children["posterior"].nbytes > LOADED_BYTES
+
+
 def _variable(tree: xr.DataTree, key: str) -> Scalars:
     array = tree.children["posterior"].data_vars[key].transpose("chain", "draw", ...)
     traits: dict[str, Any] = {flag: bool(array.attrs[flag]) for flag in _FLAGS}
@@ -132,4 +157,5 @@ def _variable(tree: xr.DataTree, key: str) -> Scalars:
         else Dimension(str(name), tuple(array[name].to_numpy().tolist()))
         for k, name in enumerate(array.dims[2:])
     )
-    return Scalars(array.attrs["name"], np.asarray(array, np.float64), Traits(**traits))
+    draws = lazy.from_xarray(array.variable) if _is_large(tree) else np.asarray(array, np.float64)
+    return Scalars(array.attrs["name"], draws, Traits(**traits))

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gibbous.arrays import Bools, Floats, Ints
-
-BLOCK = 2_000_000  # numbers handled at a time, which bounds the memory that statistics take
+from gibbous.results.stored import BLOCK, Stored
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,11 @@ class Traits:
 @dataclass(frozen=True)
 class Scalars:
     name: str
-    draws: Floats
+    draws: Floats | Stored
     traits: Traits
 
     @cached_property
-    def flat(self) -> Floats:
+    def flat(self) -> Floats | Stored:
         """Shaped (chain, draw, element)."""
         return self.draws.reshape(*self.draws.shape[:2], math.prod(self.draws.shape[2:]))
 
@@ -55,11 +54,17 @@ class Scalars:
         undefined = self.traits.undefined
         return np.arange(self.flat.shape[2]) if undefined is None else np.flatnonzero(~undefined)
 
-    def blocks(self) -> Iterator[tuple[Ints, Floats]]:
-        """The defined elements, some at a time, with their draws shaped (element, chain, draw)."""
+    def thinned(self, stride: int) -> Scalars:
+        draws = self.draws
+        fewer = draws.thinned(stride) if isinstance(draws, Stored) else draws[:, ::stride]
+        return replace(self, draws=fewer)
+
+    def blocks(self, offsets: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
+        """Some elements at a time, by default of all that are defined: (element, chain, draw)."""
         if not self.draws.size:  # a run that failed in burn-in
             return
-        offsets, size = self.defined(), max(1, BLOCK // self.flat[:, :, 0].size)
+        offsets = self.defined() if offsets is None else offsets
+        size = max(1, BLOCK // math.prod(self.draws.shape[:2]))
         for start in range(0, len(offsets), size):
             block = offsets[start : start + size]
             yield block, np.ascontiguousarray(np.moveaxis(self.flat[:, :, block], 2, 0))

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, GibbousWarning
 from gibbous.results.findings import Findings
 from gibbous.results.scalars import Traits
 from gibbous.run.starts import initial_values
+from gibbous.run.states import Arrays
 
 SCANS = ("systematic", "random", "symmetric")
 
@@ -39,12 +41,25 @@ class Chain(Protocol):
     """Its draws must not depend on how the sweeps are divided among calls."""
 
     def burn(self, count: int) -> None:
-        """Make some sweeps, tuning as they go."""
+        """Make some sweeps, tuning as they go, and forget whatever sampling has gathered."""
 
     def sample(self, count: int, since: int, thin: int, into: Floats) -> None:
-        """Make some sweeps with the tuning frozen; `since` have been made since burn-in.
+        """Make some sweeps with the tuning frozen, and after every `thin`, keep the outputs.
 
-        After every `thin` of those, the next row of `into` gets the outputs, end to end.
+        They go end to end in the next row of `into`, which `since` sweeps have gone toward filling
+        already. `into` may be new at each call, so `since` is not the chain's age.
+        """
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that later draws depend on, as numeric arrays.
+
+        The keys ``values/<variable>`` mean the same to every release. The rest are the chain's own.
+        """
+
+    def restore(self, state: Arrays, exact: bool) -> None:
+        """Make a chain that has just started go on from a state.
+
+        If the state is not `exact`, it comes from another release or CPU, and burn-in will follow.
         """
 
 
@@ -94,9 +109,18 @@ class Sampler(ABC):
     @abstractmethod
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel: ...
 
+    def _fingerprint(self) -> str:
+        """A SHA-256 of what defines the model and its data."""
+        raise GibbousError("a run of this kind of model cannot have checkpoints")
+
+    def _description(self) -> tuple[Any, Arrays] | None:
+        """JSON and arrays from which `resume` can build the model again, if there are such."""
+        recipe = getattr(self, "_recipe", None)
+        return None if recipe is None else (recipe, self._data)  # type: ignore[attr-defined]
+
     @property
     def _threadsafe(self) -> bool:
-        """If not, chains run one after another in the caller's thread."""
+        """If not, chains run by turns in the caller's thread."""
         return True
 
     def _starts(

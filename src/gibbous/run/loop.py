@@ -1,97 +1,156 @@
-"""Advance chains on threads, in batches short enough for progress and interruption."""
+"""The loop: batches of sweeps, and between them checks, checkpoints, progress and stopping."""
 
 from __future__ import annotations
 
-import threading
+import math
+import tempfile
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-import numpy as np
-
-from gibbous.arrays import Floats
 from gibbous.errors import GibbousError
-from gibbous.run.kernel import Chain
-
-BATCH_SECONDS = 0.1
+from gibbous.run.checkpoint import Checkpoint
+from gibbous.run.interrupts import Interrupts
+from gibbous.run.job import Job
+from gibbous.run.log import Log, Tile, writing
+from gibbous.run.outcome import variables
+from gibbous.run.position import Position
+from gibbous.run.progress import Report
+from gibbous.run.records import InMemory, OnDisk, Record, most_draws
+from gibbous.run.standing import assess
+from gibbous.run.stopping import Rule, Stage
+from gibbous.run.teams import Team
+from gibbous.run.walker import Batch
 
 
 @dataclass(frozen=True)
-class Schedule:
-    burn_in: int
-    draws: int
-    thin: int
+class Places:
+    """Where a run writes."""
+
+    checkpoint: Checkpoint | None
+    fit: Path | None
+
+    def record(self, job: Job, stage: Stage, tiles: Sequence[Tile] = ()) -> Record:
+        """It holds the draws of the `tiles`."""
+        chains, width, log = job.options.chains, job.kept_width, None
+        if self.checkpoint is not None:
+            log = self.checkpoint.log(job, stage.burn_in, tiles)
+            log.verify()
+        elif self.fit is not None:
+            with writing(self.fit.parent):
+                spool = tempfile.TemporaryFile(buffering=0, dir=self.fit.parent)  # noqa: SIM115
+            log = Log(spool, self.fit.parent, chains, width)
+        if log is None or not job.options.on_disk:
+            return InMemory(chains, width, log)
+        beside = self.fit and self.fit.parent.stat().st_dev == log.folder.stat().st_dev
+        return OnDisk(chains, width, log, copies=2 if beside else 1)
+
+
+def rule_of(job: Job) -> Rule:
+    options = job.options
+    return Rule(options.until, Stage(options.burn_in, options.draws, options.thin))
+
+
+class _Stop(Exception):
+    """Its argument is the ending."""
+
+
+class Loop:
+    """One stretch of running, from a position to an ending."""
+
+    def __init__(
+        self, job: Job, places: Places, position: Position, record: Record, team: Team
+    ) -> None:
+        self.job, self.places, self.team = job, places, team
+        self.position, self.record = position, record
+        self._interrupts, self._batches = Interrupts(), 0
+        self._size, self._tuning, self._pace = 1, True, 0.0  # the pace is in seconds a sweep
+        self._saved_at = time.monotonic()
+        self._deadline = self._saved_at + (job.options.until.max_seconds or math.inf)
 
     @property
-    def sweeps(self) -> int:
-        return self.burn_in + self.draws * self.thin
+    def whole(self) -> bool:
+        """Whether the chains are at `position`, and not part of the way through a batch."""
+        return self._batches == self.team.batches
 
-
-def run_chains(
-    chains: Sequence[Chain],
-    schedule: Schedule,
-    record: Floats,
-    jobs: int,
-    report: Callable[[Sequence[int]], None],
-    kept: list[int] | None = None,
-) -> None:
-    """Fill ``record[chain, draw]``. `report` is told each chain's sweeps, in this thread.
-
-    `kept` counts the draws of each chain that are whole, even if the run fails.
-    """
-    rows = [0] * len(chains) if kept is None else kept
-    done, stop = [0] * len(chains), threading.Event()
-
-    def sample(number: int, count: int, since: int) -> None:
-        first, last = since // schedule.thin, (since + count) // schedule.thin
-        record[number, first:last] = np.nan
+    def run(self, report: Report) -> str:
+        """Returns what ended it."""
         try:
-            chains[number].sample(count, since, schedule.thin, record[number])
-        except GibbousError:
-            rows[number] = _whole_rows(record[number, :last], first)
-            raise
-        rows[number] = last
+            with self._interrupts:
+                while self.position.left or not self.position.stage.ending:
+                    self._pause()
+                    report(self.position, self._phase())
+                    if self.position.left:
+                        self._advance()
+                    else:
+                        self._check()
+                    if time.monotonic() - self._saved_at >= self.job.options.every:
+                        self.save()
+        except _Stop as stop:
+            return "interrupted" if self._interrupts.asked else str(stop)
+        except KeyboardInterrupt:
+            return "interrupted"
+        return "interrupted" if self._interrupts.asked else self.position.stage.ending
 
-    def run_chain(number: int) -> None:
-        batch = 1
-        while done[number] < schedule.sweeps and not stop.is_set():
-            began, since = time.perf_counter(), done[number] - schedule.burn_in
-            if since == 0:  # a sweep that is recorded can cost far more than one of burn-in
-                batch = 1
-            count = min(batch, -since if since < 0 else schedule.sweeps - done[number])
-            if since < 0:
-                chains[number].burn(count)
-            else:
-                sample(number, count, since)
-            done[number] += count
-            seconds = max(time.perf_counter() - began, 1e-6)
-            batch = max(1, int(count * min(BATCH_SECONDS / seconds, 10)))
-            if jobs == 1:
-                report(done)
+    def _pause(self) -> None:
+        if self._interrupts.asked or time.monotonic() > self._deadline:
+            raise _Stop("max_seconds")
 
-    if jobs == 1:  # in this thread, where a debugger and NumPy's error settings apply
-        for number in range(len(chains)):
-            run_chain(number)
-        return
-    with ThreadPoolExecutor(jobs, thread_name_prefix="gibbous") as pool:
-        try:
-            futures = [pool.submit(run_chain, number) for number in range(len(chains))]
-            while True:
-                finished, pending = wait(futures, BATCH_SECONDS, FIRST_EXCEPTION)
-                report(done)
-                if not pending or any(future.exception() for future in finished):
-                    break
-        finally:
-            stop.set()
-    for future in futures:
-        future.result()
+    def _phase(self) -> str:
+        if not self.position.left:
+            return "checking"
+        if self.position.retuning:
+            return "tuning"
+        return "burn-in" if self.position.since is None else "sampling"
 
+    def _advance(self) -> None:
+        position, thin, began = self.position, self.job.options.thin, time.perf_counter()
+        if self._tuning != (position.since is None):  # a recorded sweep can cost far more
+            self._size, self._tuning = 1, position.since is None
+        size = min(self._size, position.left)
+        if not self._tuning:
+            size = min(size, thin * most_draws(self.record.chains, self.job.width))
+        batch = Batch(size, position.since, thin)
+        failures = [f for f in self.team.advance(batch, self.record.room(batch.draws)) if f]
+        if failures:
+            first = min(failures, key=lambda failure: failure.draws)
+            self.record.draws += first.draws
+            raise first.error
+        self.record.draws += batch.draws
+        if position.retuning:
+            self.position = replace(position, retuning=position.retuning - size)
+        else:
+            self.position = replace(position, sweeps=position.sweeps + size)
+        self._batches += 1
+        self._pace = max(time.perf_counter() - began, 1e-6) / size
+        self._size = max(1, min(int(self.team.batch_seconds / self._pace), 10 * size))
 
-def _whole_rows(draws: Floats, known: int) -> int:
-    """Rows that a failed batch did not reach, or spoiled, have more NaN than those before."""
-    if not draws.size:
-        return known
-    gaps = np.isnan(draws[max(known - 1, 0) :]).sum(axis=1)
-    whole = np.flatnonzero((gaps <= gaps[0]) & (gaps < draws.shape[1]))
-    return max(known - 1, 0) + int(whole[-1]) + 1 if len(whole) else known
+    def _check(self) -> None:
+        stage, until = self.position.stage, self.job.options.until
+        assert until.ess is not None
+        standing = assess(variables(self.job, self.record), until.ess, until.r_hat, self._pause)
+        self.position = replace(self.position, standing=standing.words)
+        following, record = rule_of(self.job).after(stage, standing), self.record
+        if following.burn_in > stage.burn_in:
+            # Poor draws are better than none, if time would run out before they were replaced.
+            sweeps = following.burn_in - stage.burn_in
+            if time.monotonic() + sweeps * self._pace > self._deadline:
+                raise _Stop("max_seconds")
+            record = self.places.record(self.job, following)
+        record.reserve(following.draws)
+        self.position, self.record = replace(self.position, stage=following), record
+
+    def save(self) -> None:
+        if self.places.checkpoint is not None and self.whole:
+            assert self.record.log is not None
+            try:
+                self.record.flush()
+                states = self.team.states()
+                self.places.checkpoint.save(self.job, self.position, self.record.log, states)
+            except GibbousError as error:
+                if not self.places.checkpoint.exists():
+                    raise
+                fix = "The last checkpoint is whole, and resume will go on from it."
+                raise GibbousError(str(error), fix=fix) from None
+        self._saved_at = time.monotonic()

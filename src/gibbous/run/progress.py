@@ -2,47 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
-from gibbous.run.loop import Schedule
+from gibbous.errors import printable
+from gibbous.run.position import Position
 
-MOST_BARS = 8  # more chains than this share one
+Report: TypeAlias = Callable[[Position, str], None]  # with a word for the phase
 
 
 @contextmanager
-def progress_display(
-    chains: int, schedule: Schedule, shown: bool
-) -> Iterator[Callable[[Sequence[int]], None]]:
+def progress_display(chains: int, shown: bool) -> Iterator[Report]:
     if not shown:
-        yield lambda _: None
+        yield lambda position, phase: None
         return
-    from rich import console, progress  # slow to import
+    from rich import console, live, progress, text  # slow to import
 
-    columns = (
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(bar_width=24),  # on a full line, the echo of Ctrl-C would wrap and smear
-        progress.MofNCompleteColumn(),
-        progress.TextColumn("{task.fields[phase]:8}"),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    names = (
-        [f"chain {n + 1}" for n in range(chains)] if chains <= MOST_BARS else [f"{chains} chains"]
-    )
     terminal = console.Console(stderr=True)
-    with progress.Progress(*columns, console=terminal, redirect_stdout=False) as display:
-        bars = [display.add_task(name, total=schedule.sweeps, phase="waiting") for name in names]
+    bar = progress.Progress(
+        progress.TextColumn(f"{chains} chain{'s' * (chains > 1)}"),
+        progress.BarColumn(bar_width=20),  # on a full line, the echo of Ctrl-C would wrap and smear
+        progress.TextColumn("{task.completed:,}/{task.total:,} sweeps"),
+        progress.TextColumn("{task.description:8}"),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=terminal,
+    )
+    task = bar.add_task("starting", visible=False)
+    with live.Live(bar, console=terminal, refresh_per_second=8, redirect_stdout=False) as display:
 
-        def report(done: Sequence[int]) -> None:
-            for bar, sweeps in zip(
-                bars, done if chains <= MOST_BARS else [sum(done) // chains], strict=True
-            ):
-                display.update(bar, completed=sweeps, phase=_phase(sweeps, schedule))
+        def report(position: Position, phase: str) -> None:
+            done, total = position.sweeps, position.stage.sweeps
+            bar.update(task, completed=done, total=total, description=phase, visible=True)
+            if position.standing:
+                words = printable(f"last check: {position.standing}")
+                display.update(console.Group(bar, text.Text(words, "dim")))
 
         yield report
-
-
-def _phase(sweeps: int, schedule: Schedule) -> str:
-    if sweeps in (0, schedule.sweeps):
-        return "done" if sweeps else "waiting"
-    return "burn-in" if sweeps < schedule.burn_in else "sampling"

@@ -1,0 +1,66 @@
+"""Between xarray, netCDF files and `Stored`, without ever holding all the draws."""
+
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import h5netcdf  # type: ignore[import-untyped]
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from gibbous.arrays import Floats
+from gibbous.results.stored import BLOCK, Stored, boxes
+
+CHUNK = 2**17  # numbers in a chunk of a file
+
+
+class _Backend(BackendArray):
+    def __init__(self, stored: Stored) -> None:
+        self.stored, self.shape, self.dtype = stored, stored.shape, np.dtype(np.float64)
+
+    def __getitem__(self, key: Any) -> Any:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self.stored.__getitem__)
+
+
+def for_xarray(draws: Floats | Stored) -> Any:
+    return indexing.LazilyIndexedArray(_Backend(draws)) if isinstance(draws, Stored) else draws
+
+
+def from_xarray(variable: xr.Variable) -> Stored:
+    def read(start: int, stop: int) -> Floats:
+        parts = (variable[:, :, *box].to_numpy() for box in boxes(variable.shape[2:], start, stop))
+        flat = [np.asarray(part, np.float64).reshape(*part.shape[:2], -1) for part in parts]
+        return np.moveaxis(np.concatenate(flat, axis=2), 2, 0)
+
+    return Stored(variable.shape, read)
+
+
+def append_draws(path: Path, group: str, variables: xr.Dataset) -> None:
+    """Add variables, a box of elements at a time, to a group that has their coordinates."""
+    with h5netcdf.File(path, "a") as file:
+        for name, variable in variables.data_vars.items():
+            chains, draws, *shape = variable.shape
+            box = _box(shape, BLOCK // max(1, chains * draws))
+            rows = min(draws, max(1, CHUNK // int(np.prod(box))))
+            chunks = (1, rows, *box) if variable.size else None
+            target = file[group].create_variable(name, variable.dims, np.float64, chunks=chunks)
+            target.attrs.update(variable.attrs)
+            starts = [range(0, length, side) for length, side in zip(shape, box, strict=True)]
+            for corner in itertools.product(*starts) if variable.size else ():
+                sides = zip(corner, box, shape, strict=True)
+                key = (slice(None),) * 2 + tuple(slice(a, min(a + n, end)) for a, n, end in sides)
+                target[key] = variable.variable[key].to_numpy()
+
+
+def _box(shape: list[int], most: int) -> list[int]:
+    """The sides of a box of consecutive elements, with at most so many, and at least one."""
+    sides: list[int] = []
+    for length in reversed(shape):
+        sides.insert(0, max(1, min(length, most)))
+        most //= max(length, 1)
+    return sides

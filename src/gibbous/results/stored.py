@@ -1,0 +1,95 @@
+"""Draws that stay on disk, and are read a few elements at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gibbous.arrays import Floats
+
+BLOCK = 1_000_000  # numbers handled at a time, which bounds the memory that statistics take
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Like an array shaped (chain, draw, *shape), but each index applies to its own axis alone.
+
+    ``read(start, stop)`` gives those elements, in row-major order, shaped (element, chain, draw).
+    """
+
+    shape: tuple[int, ...]
+    read: Callable[[int, int], Floats]
+    stride: int = 1  # among the draws that `read` gives
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def reshape(self, *shape: int) -> Stored:
+        assert shape[:2] == self.shape[:2] and math.prod(shape) == self.size
+        return replace(self, shape=shape)
+
+    def thinned(self, stride: int) -> Stored:
+        chains, draws, *rest = self.shape
+        return Stored((chains, -(-draws // stride), *rest), self.read, self.stride * stride)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return np.asarray(self[:, :], dtype)
+
+    def __getitem__(self, key: Any) -> Floats:
+        chains, draws, *rest = (*(key if isinstance(key, tuple) else [key]), *_WHOLE)[: self.ndim]
+        offsets = np.zeros((), np.int64)
+        for index, length in zip(rest, self.shape[2:], strict=True):
+            offsets = np.add.outer(offsets * length, _positions(index, length))
+        chains, draws = _positions(chains, self.shape[0]), _positions(draws, self.shape[1])
+        wanted = np.ravel(offsets)
+        result = np.empty((len(wanted), chains.size, draws.size))
+        piece = max(1, BLOCK // max(1, self.shape[0] * self.shape[1] * self.stride))
+        pieces = (wanted - wanted.min(initial=self.size)) // piece
+        for number in np.unique(pieces):
+            places = np.flatnonzero(pieces == number)
+            start, stop = int(wanted[places].min()), int(wanted[places].max()) + 1
+            found = self.read(start, stop)[wanted[places] - start, :, :: self.stride]
+            result[places] = found.take(chains.ravel(), 1).take(draws.ravel(), 2)
+        return np.moveaxis(result, 0, 2).reshape(chains.shape + draws.shape + offsets.shape)
+
+
+_WHOLE = (slice(None),) * 64  # as many axes as NumPy allows
+
+
+def _positions(index: Any, length: int) -> Any:
+    if isinstance(index, slice):
+        return np.arange(*index.indices(length))
+    index = np.asarray(index)
+    if ((index < -length) | (index >= length)).any():
+        raise IndexError(f"an index is out of bounds for an axis of size {length}")
+    return np.asarray(index % length)
+
+
+def boxes(shape: tuple[int, ...], start: int, stop: int) -> Iterator[tuple[slice, ...]]:
+    """The fewest boxes that hold a stretch of an array's elements, in row-major order."""
+    if start >= stop:
+        return
+    if not shape:
+        yield ()
+        return
+    inner = math.prod(shape[1:])
+    while start < stop:
+        row, place = divmod(start, inner)
+        if rows := 0 if place else (stop - start) // inner:
+            yield (slice(row, row + rows), *_WHOLE[: len(shape) - 1])
+        else:
+            for box in boxes(shape[1:], place, min(inner, stop - row * inner)):
+                yield (slice(row, row + 1), *box)
+        start = (row + max(rows, 1)) * inner

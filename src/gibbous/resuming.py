@@ -1,0 +1,66 @@
+"""`resume`: from a checkpoint to a Fit."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from gibbous.errors import GibbousError
+from gibbous.models import ProgramModel
+from gibbous.results.fit import Fit
+from gibbous.run import arguments
+from gibbous.run.checkpoint import Checkpoint, Saved
+from gibbous.run.job import Job
+from gibbous.run.kernel import Sampler
+from gibbous.run.loop import Places
+from gibbous.run.remote import as_executor
+from gibbous.run.run import Run, warned
+
+
+def resume(
+    folder: str | os.PathLike[str],
+    model: Sampler | None = None,
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = False,
+) -> Fit:
+    """Finish the run whose checkpoint is in a folder, with the draws of an unbroken run.
+
+    Args:
+        model: The same model and data again. BUGS text is in the checkpoint, and can be left out.
+        jobs: The most threads to use. By default, as when the run began.
+        executor: As in `sample`.
+        progress: As in `sample`.
+    """
+    checkpoint, executor = Checkpoint(arguments.path("folder", folder)), as_executor(executor)
+    if not checkpoint.exists():
+        raise GibbousError(f"there is no checkpoint in {folder}")
+    with checkpoint.held():
+        saved = checkpoint.load()
+        options = saved.options
+        if jobs is not None:
+            options = replace(options, jobs=arguments.count("jobs", jobs, 1))
+        job = Job(_model(saved, model), options, saved.starts)
+        fit = Run.resumed(job, Places(checkpoint, None), saved, progress).go(executor)
+    return warned(fit)
+
+
+def _model(saved: Saved, given: Sampler | None) -> Sampler:
+    if given is None:
+        if saved.recipe is None:
+            raise GibbousError(
+                "the checkpoint does not hold its model, which is not BUGS text",
+                fix="Build the same model in Python, and call gb.resume(folder, model).",
+            )
+        return ProgramModel.from_recipe(saved.recipe, saved.data)
+    if not isinstance(given, Sampler):
+        raise GibbousError(f"resume needs a model, as from load_model, not {type(given).__name__}")
+    if given._fingerprint() != saved.fingerprint:
+        stored = "Leave it out, to use the one in the checkpoint."
+        raise GibbousError(
+            "the model or its data have changed since the run began",
+            fix=stored if saved.recipe else "Pass them as they were, or start a new run.",
+        )
+    return given

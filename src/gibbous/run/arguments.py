@@ -1,0 +1,53 @@
+"""Checks on what a user passes as an option."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+from collections.abc import Iterable
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from gibbous.errors import GibbousError
+
+MOST_SWEEPS = 10**15
+
+
+def count(name: str, value: Any, least: int, most: int = MOST_SWEEPS) -> int:
+    try:
+        number = operator.index(
+            int(value) if isinstance(value, float) and value.is_integer() else value
+        )
+    except TypeError:
+        raise GibbousError(f"{name} must be a whole number, not {value!r}") from None
+    if not least <= number <= most:
+        limit = f"at least {least}" if number < least else f"at most {most:,}"
+        raise GibbousError(f"{name} must be {limit}, not {number}")
+    return number
+
+
+def above(name: str, value: Any, bound: float) -> float:
+    if not isinstance(value, Real) or not bound < float(value) < math.inf:
+        raise GibbousError(f"{name} must be a finite number above {bound}, not {value!r}")
+    return float(value)
+
+
+def names(option: str, given: Any, kind: str) -> tuple[str, ...]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in listed):
+        raise GibbousError(f"{option} must be a list of {kind} names")
+    return tuple(dict.fromkeys(listed))
+
+
+def path(option: str, given: Any) -> Path:
+    """Absolute, since the working directory may change before a fit is extended."""
+    if not isinstance(given, str | os.PathLike) or not os.fspath(given) or "\0" in str(given):
+        raise GibbousError(f"{option} must be a path, not {given!r}")
+    return Path(given).absolute()
+
+
+def instance(option: str, given: Any, kind: type) -> None:
+    if given is not None and not isinstance(given, kind):
+        raise GibbousError(f"{option} must be a gb.{kind.__name__}(...), not {given!r:.60}")

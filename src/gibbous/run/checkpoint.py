@@ -1,0 +1,178 @@
+"""A folder from which a run can go on. docs/long-runs.md has the format.
+
+Draws are appended and synced first. Then one rename replaces the state, which lists them. So at
+every moment the folder holds one whole checkpoint.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gibbous.errors import GibbousError
+from gibbous.run.job import Job, Options, platform
+from gibbous.run.log import Log, Tile, writing
+from gibbous.run.position import Position
+from gibbous.run.states import Arrays, decoded, encoded, nested, within
+from gibbous.run.stopping import Stage, Until
+
+FORMAT = 1
+STATE, MODEL, LOCK = "checkpoint.npz", "checkpoint-model.npz", "checkpoint.lock"
+DRAWS = "checkpoint-draws-{}.bin"  # by burn-in, since a longer one starts the draws again
+
+
+@dataclass(frozen=True)
+class Saved:
+    fingerprint: str
+    recipe: Any
+    data: Arrays
+    starts: list[dict[str, Any]]
+    options: Options
+    position: Position
+    platform: Mapping[str, str]
+    columns: list[Any]
+    tiles: list[Tile]
+    states: list[Arrays]
+
+
+class Checkpoint:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._stamp = folder, ""
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """The system drops the lock when a process dies, so a crash leaves none behind."""
+        import filelock  # slow to import
+
+        lock = filelock.FileLock(self.folder / LOCK, timeout=0)
+        with writing(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise GibbousError(f"another run is writing to {self.folder}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def exists(self) -> bool:
+        return os.access(self.folder / STATE, os.F_OK)
+
+    def begin(self, job: Job, fingerprint: str) -> None:
+        """Write what never changes."""
+        if self.exists():
+            raise GibbousError(
+                f"{self.folder} already holds a run",
+                fix="Go on with it by resume, or give another folder, or delete this one.",
+            )
+        recipe, data = job.model._description() or (None, {})
+        arrays = nested("data", data)
+        for number, start in enumerate(job.starts, 1):
+            for name, value in start.items():
+                kind = "array" if isinstance(value, np.ndarray) else "plain"
+                arrays[f"start/{number}/{kind}/{name}"] = np.asarray(value)
+        self._replace(MODEL, {"fingerprint": fingerprint, "recipe": recipe}, arrays)
+
+    def log(self, job: Job, burn_in: int, tiles: Sequence[Tile] = ()) -> Log:
+        with writing(self.folder):
+            file = io.FileIO(self.folder / DRAWS.format(burn_in), "a+")
+        return Log(file, self.folder, job.options.chains, job.kept_width, tiles)
+
+    def save(self, job: Job, position: Position, log: Log, states: Sequence[Arrays]) -> None:
+        with writing(self.folder):
+            log.sync()
+        about = {
+            "stamp": uuid.uuid4().hex,
+            "options": asdict(job.options),
+            "position": asdict(position),
+            "platform": platform(),
+            "columns": columns(job),
+            "tiles": log.tiles,
+        }
+        chains = (nested(f"chain/{number}", state) for number, state in enumerate(states, 1))
+        self._replace(STATE, about, {key: array for each in chains for key, array in each.items()})
+        self._stamp = str(about["stamp"])
+        for old in self.folder.glob(DRAWS.format("*")):
+            if old.name != DRAWS.format(position.stage.burn_in):
+                with suppress(OSError):  # it only wastes room
+                    old.unlink()
+
+    def _replace(self, name: str, about: Mapping[str, Any], arrays: Arrays) -> None:
+        if objects := [key for key, array in arrays.items() if array.dtype.hasobject]:
+            raise GibbousError(f"a checkpoint holds only machine numbers, unlike {objects[0]}")
+        draft, contents = self.folder / f"{name}.draft", dict[str, Any](arrays)
+        with writing(self.folder):
+            try:
+                with draft.open("wb") as file:
+                    np.savez(file, about=encoded({"format": FORMAT, **about}), **contents)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(self.folder / name)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def load(self) -> Saved:
+        with self._reading(STATE) as (about, arrays):
+            options = Options(**{**about["options"], "until": Until(**about["options"]["until"])})
+            where = about["position"]
+            where |= {"stage": Stage(**where["stage"]), "moves": tuple(where["moves"])}
+            states: list[Arrays] = [
+                within(f"chain/{number}", arrays) for number in range(1, options.chains + 1)
+            ]
+            tiles, self._stamp = [Tile(*tile) for tile in about["tiles"]], about["stamp"]
+            run = options, Position(**where), about["platform"], about["columns"], tiles, states
+        with self._reading(MODEL) as (about, arrays):
+            starts = [_start(within(f"start/{n + 1}", arrays)) for n in range(options.chains)]
+            data = within("data", arrays)
+            return Saved(about["fingerprint"], about["recipe"], data, starts, *run)
+
+    def check_unchanged(self) -> None:
+        """Since this object last saved or loaded it."""
+        with self._reading(STATE) as (about, _):
+            if about["stamp"] != self._stamp:
+                raise GibbousError(
+                    f"another run has written to {self.folder} since this fit was made",
+                    fix="Go on from there, with gb.resume(folder).extend(n).",
+                )
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[tuple[Any, Arrays]]:
+        path = self.folder / name
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+            about = decoded(arrays["about"])
+            if about["format"] > FORMAT:
+                raise GibbousError(
+                    f"{self.folder} was saved by a later Gibbous", fix="Upgrade Gibbous to open it."
+                )
+            yield about, arrays
+        except (FileNotFoundError, PermissionError) as error:
+            raise GibbousError(f"cannot read {path}: {error.strerror}") from None
+        except _DAMAGE as error:
+            raise GibbousError(f"{path} was cut short or damaged after it was saved") from error
+
+
+_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, RuntimeError, LookupError, TypeError, ValueError)
+
+
+def columns(job: Job) -> list[Any]:
+    """What the numbers of a draw are, in order."""
+    return [[output.name, list(output.shape)] for output in job.kernel.outputs if output.width]
+
+
+def _start(arrays: Arrays) -> dict[str, Any]:
+    return {
+        key.partition("/")[2]: array if key.startswith("array/") else array.tolist()
+        for key, array in arrays.items()
+    }

@@ -1,0 +1,141 @@
+"""A run, which may stop and go on: from its start, from a checkpoint, or to extend its fit."""
+
+from __future__ import annotations
+
+import warnings
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Self
+
+from gibbous.errors import GibbousError, GibbousWarning
+from gibbous.results.fit import Fit
+from gibbous.run import arguments
+from gibbous.run.checkpoint import Saved, columns
+from gibbous.run.job import Job, platform
+from gibbous.run.loop import Loop, Places, rule_of
+from gibbous.run.outcome import fit_of
+from gibbous.run.position import Position
+from gibbous.run.progress import progress_display
+from gibbous.run.records import Record
+from gibbous.run.remote import Remote
+from gibbous.run.stopping import Until
+from gibbous.run.teams import Local
+from gibbous.run.walker import Walker
+
+_HINT = "The draws so far are in this exception's `fit`: at a prompt, sys.last_value.fit"
+
+
+@dataclass
+class Run:
+    """The caller holds the lock of its checkpoint while it is made, and during `go`."""
+
+    job: Job
+    places: Places
+    position: Position
+    record: Record
+    walkers: list[Walker]
+    progress: bool
+    whole: bool = True
+
+    @classmethod
+    def begun(cls, job: Job, places: Places, progress: bool) -> Self:
+        stage = rule_of(job).first()
+        record = places.record(job, stage)
+        record.reserve(stage.draws)
+        walkers = [job.start(index) for index in range(job.options.chains)]
+        return cls(job, places, Position(stage), record, walkers, progress)
+
+    @classmethod
+    def resumed(cls, job: Job, places: Places, saved: Saved, progress: bool) -> Self:
+        if columns(job) != saved.columns:
+            raise GibbousError("the model's variables are not those of the run that was saved")
+        position, restart = saved.position, tuple[int, ...]()
+        if move := _move(saved):
+            # New streams, since the first ones would lead the chains back over their own draws.
+            restart = position.sweeps, len(position.moves)
+            owed = min(position.sweeps, job.options.burn_in)
+            position = replace(position, retuning=owed, moves=(*position.moves, move))
+        record = places.record(job, position.stage, saved.tiles)
+        record.reserve(position.stage.draws)
+        walkers = [job.start(index, *restart) for index in range(job.options.chains)]
+        for walker, state in zip(walkers, saved.states, strict=True):
+            walker.restore(state, not move)
+        return cls(job, places, position, record, walkers, progress)
+
+    def go(self, executor: Executor | None) -> Fit:
+        """Whatever stops the run early carries the fit so far."""
+        job, walkers = self.job, self.walkers
+        team = Local(job, walkers) if executor is None else Remote(job, walkers, executor)
+        loop, failure = Loop(job, self.places, self.position, self.record, team), None
+        try:
+            loop.save()
+            with progress_display(job.options.chains, self.progress) as report:
+                try:
+                    ending = loop.run(report)
+                except GibbousError as error:
+                    ending, failure = "failed", error
+                report(loop.position, "done" if ending in ("draws", "converged") else "stopped")
+            try:
+                loop.save()
+            except GibbousError as error:
+                failure = failure or error
+        finally:
+            self.position, self.record, self.whole = loop.position, loop.record, loop.whole
+            self.walkers = team.disband()
+        fit = fit_of(job, self.walkers, self.position, self.record, ending)
+        fit._continue = self._extend
+        try:
+            if self.places.fit is not None:
+                fit.save(self.places.fit)
+        except GibbousError as error:
+            failure = failure or error
+        if failure is not None:
+            failure.fit = fit
+            raise failure
+        if ending == "interrupted":
+            interrupt = KeyboardInterrupt()
+            interrupt.fit = fit  # type: ignore[attr-defined]
+            interrupt.add_note(_HINT)
+            raise interrupt
+        return fit
+
+    def _extend(self, draws: int) -> Fit:
+        if not self.whole:
+            raise GibbousError("this fit cannot be extended: its chains stopped inside a sweep")
+        draws = self.record.draws + arguments.count("draws", draws, 1)
+        stage = replace(self.position.stage, draws=draws, ending="draws")
+        arguments.count("the number of sweeps", stage.sweeps, 1)
+        with holding(self.places):
+            if self.places.checkpoint is not None:
+                self.places.checkpoint.check_unchanged()
+            self.record.reserve(draws)
+            self.position = replace(self.position, stage=stage, standing="")
+            self.job.options = replace(self.job.options, until=Until(ess=None))
+            return warned(self.go(None), stacklevel=4)
+
+
+def holding(places: Places) -> AbstractContextManager[None]:
+    return nullcontext() if places.checkpoint is None else places.checkpoint.held()
+
+
+def warned(fit: Fit, *notes: str, stacklevel: int = 3) -> Fit:
+    for message in (*notes, *fit.warnings):
+        warnings.warn(message, GibbousWarning, stacklevel=stacklevel)
+    return fit
+
+
+def _move(saved: Saved) -> str:
+    """A sentence about the change of platform, if there is one."""
+    changed = [key for key, value in platform().items() if saved.platform.get(key) != value]
+    if not changed:
+        return ""
+    places = (
+        "another type of CPU" if key in ("cpu", "features") else f"{key} {saved.platform.get(key)}"
+        for key in changed
+    )
+    return (
+        f"The first {saved.position.sweeps:,} sweeps were saved under "
+        f"{' and '.join(dict.fromkeys(places))}. The chains go on from their saved values, and "
+        "are tuned again first, so later draws are valid but not those of an unbroken run."
+    )
