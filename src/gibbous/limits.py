@@ -4,3 +4,4 @@ ELEMENTS = 200_000_000  # in all of a model's arrays, and in the instances of an
 DEPENDENCIES = 50_000_000  # pairs of an unknown and a dependent node; past this, lists are shared
 NESTING = 100  # of loops, calls and brackets
 MATRIX_SIDE = 10_000  # of a matrix that is factorised
+FILE_BYTES = 1_000_000_000  # of a file that is read, before and after it is unpacked

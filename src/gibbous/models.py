@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import copy
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
 
 from gibbous.arrays import Floats
 from gibbous.bugs.parser import parse
@@ -16,13 +20,20 @@ from gibbous.compiler.monitors import usual_monitors
 from gibbous.custom.averaging import as_distribution
 from gibbous.custom.hybrid import Hybrid
 from gibbous.custom.steps import Target
-from gibbous.errors import GibbousError, Source, did_you_mean
+from gibbous.errors import GibbousError, GibbousWarning, Source, did_you_mean
+from gibbous.formats.categories import AxisLabels
 from gibbous.formats.inputs import read_source, read_values
+from gibbous.formats.matching import data_for
+from gibbous.formats.usage import warn_of_unused
 from gibbous.lowering.model import build_graph
 from gibbous.modelling.specification import Specification
+from gibbous.program.fingerprint import fingerprint
 from gibbous.program.syntax import Program
-from gibbous.results.scalars import Dimension
-from gibbous.run.kernel import Kernel, Sampler
+from gibbous.results.scalars import Dimension, Traits
+from gibbous.run.kernel import Kernel, Output, Sampler
+from gibbous.run.starts import initial_values
+
+M = TypeVar("M")
 
 
 class DerivedModel(Sampler):
@@ -53,17 +64,103 @@ class DerivedModel(Sampler):
 
 
 class ProgramModel(DerivedModel):
-    def __init__(self, program: Program, data: Any, array_order: str | None = None) -> None:
-        self._program = program
-        self._compiled = CompiledGraph(build_graph(program, read_values(data, "data", array_order)))
+    """A program and its data. It is pickled without its graph, and builds that again at need."""
 
-    def _without(self, methods: Sequence[str]) -> ProgramModel:
+    def __init__(
+        self, program: Program, data: Mapping[str, Floats], recipe: dict[str, Any] | None = None
+    ) -> None:
+        """A `recipe` has the text, name, dialect and labels of a model that came as BUGS text."""
+        self._program, self._data, self._recipe = program, dict(data), recipe
+        self._array_order: str | None = None  # of lists of initial values
+        self._methods_off: tuple[str, ...] = ()
+        self._compiled = self._compile()
+
+    def _compile(self) -> CompiledGraph:
+        return CompiledGraph(build_graph(self._program, self._data)).without(self._methods_off)
+
+    @cached_property
+    def _compiled(self) -> CompiledGraph:  # type: ignore[override]
+        with warnings.catch_warnings(action="ignore", category=GibbousWarning):  # given already
+            return self._compile()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+    def __copy__(self) -> Self:
+        return _twin(self)
+
+    @property
+    def _labels(self) -> Mapping[str, Sequence[str]]:
+        return self._recipe["labels"] if self._recipe else {}
+
+    def _fingerprint(self) -> str:
+        return fingerprint(self._program, self._data, self._labels)
+
+    def _without(self, methods: Sequence[str]) -> Self:
         twin = copy.copy(self)
         twin._compiled = self._compiled.without(methods)
+        twin._methods_off = (*self._methods_off, *methods)
         return twin
+
+    def _starts(
+        self, inits: Any, generators: Sequence[np.random.Generator]
+    ) -> list[Mapping[str, Any]]:
+        return initial_values(inits, generators, array_order=self._array_order)
 
     def _usual_monitors(self) -> Mapping[str, int]:
         return usual_monitors(self._program, self._compiled.graph)
+
+    def _kernel_for(
+        self, compiled: CompiledGraph, monitor: Sequence[str], scan: str
+    ) -> GraphKernel:
+        kernel = GraphKernel(compiled, monitor, scan)
+        kernel.outputs[:] = [replace(o, traits=self._traits_of(o)) for o in kernel.outputs]
+        return kernel
+
+    def _traits_of(self, output: Output) -> Traits:
+        axes = [self._axis_labels.of((output.name, k), n) for k, n in enumerate(output.shape)]
+        dims = tuple(axis and Dimension(*axis) for axis in axes)
+        return replace(output.traits, dims=dims) if any(dims) else output.traits
+
+    @cached_property
+    def _axis_labels(self) -> AxisLabels:
+        return AxisLabels(self._program, self._labels)
+
+
+class WrittenModel(ProgramModel):
+    """A `Model` as it stood when it was written out. `axes` has the names that the user gave."""
+
+    def __init__(
+        self,
+        program: Program,
+        data: Mapping[str, Floats],
+        axes: Mapping[str, tuple[Dimension | None, ...]],
+    ) -> None:
+        super().__init__(program, read_values(data, "data"))
+        self._axes = axes
+
+    def _fingerprint(self) -> str:
+        return fingerprint(self._program, self._data, self._axes)
+
+    def _usual_monitors(self) -> Mapping[str, int]:
+        graph, usual = self._compiled.graph, super()._usual_monitors()
+        variables = [graph.store.variables[name] for name in self._axes]
+        # Whatever the user took the trouble to name is wanted, unless it is data.
+        return {v.name: v.size for v in variables if v.name in usual or v.data is None}
+
+    def _kernel_for(
+        self, compiled: CompiledGraph, monitor: Sequence[str], scan: str
+    ) -> GraphKernel:
+        for name in monitor:
+            if name not in self._axes:
+                hint = did_you_mean(name, self._axes)
+                raise GibbousError(
+                    f"cannot monitor {name}: the model has no such variable", fix=hint
+                )
+        return super()._kernel_for(compiled, monitor, scan)
+
+    def _traits_of(self, output: Output) -> Traits:
+        return replace(output.traits, first_index=0, dims=self._axes[output.name])
 
 
 class Model(Specification, DerivedModel):
@@ -73,45 +170,67 @@ class Model(Specification, DerivedModel):
     expression that takes NumPy's operators, indices and functions. Indices start at 0.
     """
 
-    _latest: tuple[int, ProgramModel] | None = None
+    _latest: WrittenModel | None = None
 
     @property
-    def _built(self) -> ProgramModel:
-        if self._latest is None or self._latest[0] != len(self._entries):
-            self._latest = len(self._entries), ProgramModel(*self._program())
-        return self._latest[1]
+    def _built(self) -> WrittenModel:
+        if self._latest is None or len(self._latest._axes) != len(self._entries):
+            axes = {
+                name: tuple(Dimension(dim, self._dims[dim]) if dim else None for dim in entry.dims)
+                for name, entry in self._entries.items()
+            }
+            self._latest = WrittenModel(*self._program(), axes)
+        return self._latest
 
     @property
     def _compiled(self) -> CompiledGraph:  # type: ignore[override]
         return self._built._compiled
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Expressions are closures, so what travels is the model as written out."""
+        return copy.copy, (self._built,)
+
+    def __copy__(self) -> Self:
+        return _twin(self)
+
+    def _fingerprint(self) -> str:
+        return self._built._fingerprint()
+
     def _without(self, methods: Sequence[str]) -> Model:
         twin = copy.copy(self)
-        twin._latest = len(self._entries), self._built._without(methods)
+        twin._latest = self._built._without(methods)
         return twin
 
     def _usual_monitors(self) -> Mapping[str, int]:
-        graph, usual = self._compiled.graph, self._built._usual_monitors()
-        variables = [graph.store.variables[name] for name in self._entries]
-        # Whatever the user took the trouble to name is wanted, unless it is data.
-        return {v.name: v.size for v in variables if v.name in usual or v.data is None}
+        return self._built._usual_monitors()
 
     def _kernel_for(
         self, compiled: CompiledGraph, monitor: Sequence[str], scan: str
     ) -> GraphKernel:
-        for name in monitor:
-            if name not in self._entries:
-                hint = did_you_mean(name, self._entries)
-                raise GibbousError(
-                    f"cannot monitor {name}: the model has no such variable", fix=hint
-                )
-        kernel = GraphKernel(compiled, monitor, scan)
-        for number, output in enumerate(kernel.outputs):
-            names = self._entries[output.name].dims
-            dims = tuple(Dimension(name, self._dims[name]) if name else None for name in names)
-            traits = replace(output.traits, first_index=0, dims=dims)
-            kernel.outputs[number] = replace(output, traits=traits)
-        return kernel
+        return self._built._kernel_for(compiled, monitor, scan)
+
+
+def _twin(model: M) -> M:
+    """A shallow copy that, unlike a pickle, shares the compiled code."""
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model))
+    return twin
+
+
+def from_recipe(recipe: Mapping[str, Any], data: Mapping[str, Floats]) -> ProgramModel:
+    """Build a model again from its `_recipe`, and its `_data` or others like them."""
+    program = parse(Source(recipe["name"], recipe["text"]), recipe["dialect"])
+    return ProgramModel(program, read_values(data, "data"), dict(recipe))
+
+
+def _from_text(source: Source, given: Any, dialect: str, array_order: str | None) -> ProgramModel:
+    program = parse(source, dialect)
+    data = data_for(program, given, array_order)
+    warn_of_unused(program, data.names)
+    recipe = {"text": source.text, "name": source.name, "dialect": dialect, "labels": data.labels}
+    model = ProgramModel(program, data.arrays, recipe)
+    model._array_order = array_order
+    return model
 
 
 def load_model(
@@ -123,12 +242,14 @@ def load_model(
 ) -> DerivedModel:
     """Build the model in a BUGS or JAGS file.
 
-    `data` is the path of an R dump, a mapping from names to numbers and arrays, a DataFrame, or a
-    list of those. NaN and masked entries are missing.
+    `data` is the path of a data file, a mapping from names to numbers and arrays, a DataFrame, or
+    a list of those. NaN and masked entries are missing, and text becomes codes that count from 1.
+    `array_order`, "row" or "column", says how a ``list(...)`` of data or initial values fills its
+    arrays.
     """
     if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
         raise GibbousError("load_model needs the path of a file", fix="For text, use parse_model.")
-    return ProgramModel(parse(read_source(path), dialect), data, array_order)
+    return _from_text(read_source(path), data, dialect, array_order)
 
 
 def parse_model(
@@ -137,4 +258,4 @@ def parse_model(
     """Build a model from BUGS or JAGS text. `data` is as for `load_model`."""
     if not isinstance(text, str):
         raise GibbousError("parse_model needs the model's text", fix="For a file, use load_model.")
-    return ProgramModel(parse(Source("model", text), dialect), data, array_order)
+    return _from_text(Source("model", text), data, dialect, array_order)

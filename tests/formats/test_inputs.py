@@ -36,6 +36,16 @@ def test_a_data_frame_gives_its_columns_or_a_matrix():
     assert_array_equal(found["X"], [[1, 3], [nan, 4]])
 
 
+def test_masks_of_rows_are_kept():
+    rows = [np.ma.masked_array([1, 2], [False, True]), np.ma.masked_array([3, 4])]
+    assert_array_equal(read_values({"X": rows}, "data")["X"], [[1, nan], [3, 4]])
+
+
+def test_text_is_refused_where_only_numbers_have_a_meaning():
+    with pytest.raises(gb.GibbousError, match="z in the initial values is text"):
+        read_values({"z": ["a", "b"]}, "initial values")
+
+
 def test_the_values_are_copied():
     given = np.zeros(2)
     found = read_values({"y": given}, "data")
@@ -56,8 +66,8 @@ def test_files_and_mappings_are_merged(tmp_path):
         ({"y": 1j}, "y in the data"),
         ({"y": 10**400}, "y in the data"),
         ({"y": {"a": 1}}, "y in the data"),
-        (pd.DataFrame({"site": ["a", "b"]}), "site in the data"),
-        (pd.DataFrame({"day": pd.to_datetime(["2020-01-01", None])}), "day in the data"),
+        (pd.DataFrame({"y": ["1", "2", "two"]}), "y in the data has 'two'.*element 3"),
+        (pd.DataFrame({"y": pd.to_datetime(["2020-01-01", None])}), "y in the data"),
         (pd.DataFrame([[1, 2]], columns=["y", "y"]), "y twice"),
         ([{"y": 1}, {"y": 2}], "y twice, with different values"),
         ({"y": np.ones((1,) * 40)}, "40 axes"),
@@ -67,4 +77,4 @@ def test_files_and_mappings_are_merged(tmp_path):
 )
 def test_refusal(data, expected):
     with pytest.raises(gb.GibbousError, match=expected):
-        gb.parse_model("model {}", data)
+        gb.parse_model("model { total <- sum(y) }", data)

@@ -8,7 +8,9 @@ from numpy.testing import assert_array_equal
 
 import gibbous as gb
 from gibbous.errors import Source
-from gibbous.formats.rdump import CHUNK, read_dump
+from gibbous.formats.entries import Coded
+from gibbous.formats.rdump import read_dump
+from gibbous.formats.rsyntax import CHUNK
 
 nan, inf = np.nan, np.inf
 MATRIX = [[1, 3, 5], [2, 4, 6]]
@@ -49,11 +51,19 @@ FORMS = [
     ("rep(matrix(1:4, 2), 1)", [1, 2, 3, 4]),
     ("as.numeric(matrix(1:6, 2))", [1, 2, 3, 4, 5, 6]),
     ("numeric(2)", [0, 0]),
+    ('c("b", NA, "a")', [2, nan, 1]),
+    ('structure(c("a", "c", "b", "d"), dim = c(2L, 2L))', [[1, 2], [3, 4]]),
+    ("factor(c(10, 9, NA))", [2, 1, nan]),
+    ('factor(c("lo", "hi"), levels = c("lo", "hi"))', [1, 2]),
 ]
 
 
 def read(text):
-    return read_dump(Source("data.R", text))
+    found = read_dump(Source("data.R", text))
+    for entry in found.values():
+        if isinstance(entry, gb.GibbousError):
+            raise entry
+    return {name: x.codes if isinstance(x, Coded) else x for name, x in found.items()}
 
 
 @pytest.mark.parametrize(("text", "expected"), FORMS, ids=[text[:40] for text, _ in FORMS])
@@ -105,9 +115,9 @@ def test_a_vector_of_many_chunks_is_read_exactly():
         ("x <- c(1, missing)", "missing is not a value"),
         ("x <- 1,5", "expected a variable's name"),
         ("x <- c(1, \u22122)", "u2212"),
-        ('x <- c("a", "b")', "x is text"),
+        ("x c(1, 2)", "expected '<-' or '='"),
+        ("stray words", "expected '<-' or '='"),
         ('x <- as.numeric("a")', "needs numbers"),
-        ("x <- list(1, 2)", "no names"),
         ("x <- structure(1:5, .Dim = 2:3)", "5 values do not fit 2 x 3"),
         ("x <- structure(1:4, .Dim = c(2.5, 2))", "not 2.5"),
         ('x <- structure(1, class = "a', "never closed"),
@@ -117,7 +127,7 @@ def test_a_vector_of_many_chunks_is_read_exactly():
         ("x <- matrix(0, 1e6, 1e6)", "past the limit"),
         ("x <- " + "c(" * 500, "nested more than"),
         ('x <- read.csv("x.csv")', "read.csv() cannot be used"),
-        ("list(x = 1)", "WinBUGS"),
+        ("list(1, 2)", "need names"),
     ],
     ids=lambda text: text[:30],
 )
@@ -141,6 +151,6 @@ def test_a_mutated_dump_gives_numbers_or_is_refused(form, edits):
     try:
         found = read("x <- " + " ".join(words))
     except gb.GibbousError as error:
-        assert str(error).startswith("data.R, line 1: ")
+        assert "data.R" in str(error)
     else:
         assert all(value.dtype == float and value.size for value in found.values())

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or JAGS model file.")]
 DataFiles = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="Data in R's dump format. Repeatable.")
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        help="Data: an R dump, WinBUGS list or table, CSV, JSON, .npz, .rds or .RData. Repeatable.",
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -31,7 +35,19 @@ Without = Annotated[
 
 
 def data_of(files: list[Path] | None, settings: list[str] | None) -> list[object]:
-    return [*(files or [])]
+    return [*(files or []), *map(_setting, settings or [])]
+
+
+def _setting(text: str) -> dict[str, float]:
+    from gibbous.formats.cells import is_number, number_in  # slow to import
+
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not is_number(value):
+        raise gb.GibbousError(
+            f"--set needs a name and a number, as in --set N=30, not {text[:60]!r}",
+            fix="Give --set once for each scalar, and put arrays in a data file.",
+        )
+    return {name: number_in(value)}
 
 
 def load(

@@ -3,67 +3,103 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
-
-import numpy as np
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, Source
-from gibbous.formats.rdump import read_dump
+from gibbous.formats.delimited import read_table
+from gibbous.formats.entries import Coded, Entry, Section, merged
+from gibbous.formats.files import as_source, read_bytes
+from gibbous.formats.jsondata import read_json
+from gibbous.formats.npz import read_npz
+from gibbous.formats.objects import read_object
+from gibbous.formats.rbinary import is_r_binary, read_r_binary
+from gibbous.formats.rdump import is_bugs_text, read_bugs_text
+from gibbous.formats.rectangular import HEADING
+from gibbous.formats.roles import INITS, Role
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:
-    try:
-        return Source(os.fspath(path), Path(path).read_text(encoding="utf-8-sig", errors="replace"))
-    except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise GibbousError(f"cannot read {str(path)[:200]}: {reason}") from None
+    return as_source(os.fspath(path), read_bytes(path))
 
 
 def read_values(given: Any, what: str, array_order: str | None = None) -> dict[str, Floats]:
-    """Read a path, a mapping, a DataFrame, or a list of those. `what` names them in errors."""
+    """Read a path, a mapping, a DataFrame, or a list of those. `what` names them in errors.
+
+    They must all be numbers. A model's data may also be categories: see `matching.data_for`.
+    """
+    return _numbers(merged(read_sections(given, what, array_order), what), what)
+
+
+def read_sets(path: str | os.PathLike[str], array_order: str | None) -> list[dict[str, Floats]]:
+    """The sets of initial values in a file. A section that repeats a name starts a new one."""
+    sets: list[dict[str, Entry]] = [{}]
+    for section in read_sections(path, INITS, array_order):
+        if sets[-1].keys() & section.entries.keys():
+            sets.append({})
+        sets[-1].update(section.entries)
+    return [_numbers(entries, INITS) for entries in sets]
+
+
+def read_sections(given: Any, what: str, array_order: str | None) -> list[Section]:
+    if array_order not in (None, "row", "column"):
+        raise GibbousError(f'the array order must be "row" or "column", not {array_order!r:.40}')
     if given is None:
-        return {}
+        return []
     if isinstance(given, str | os.PathLike):
-        return read_dump(read_source(given))
+        return _read_file(os.fspath(given), INITS if what == INITS else "data", array_order)
     if isinstance(given, list | tuple):
-        merged: dict[str, Floats] = {}
-        for part in given:
-            for name, value in read_values(part, what).items():
-                if not np.array_equal(merged.setdefault(name, value), value, equal_nan=True):
-                    raise GibbousError(f"the {what} give {name} twice, with different values")
-        return merged
-    if not isinstance(given, Mapping) and not (
-        hasattr(given, "columns") and hasattr(given, "items")
-    ):
+        return [section for part in given for section in read_sections(part, what, array_order)]
+    section = Section(is_table=hasattr(given, "columns") and hasattr(given, "items"))
+    if not section.is_table and not isinstance(given, Mapping):
         raise GibbousError(
             f"the {what} must be a path, a mapping from names to values, a DataFrame or a list of "
             f"those, not {type(given).__name__}"
         )
-    arrays: dict[str, Floats] = {}
     for key, value in given.items():
-        if (name := str(key)) in arrays:
-            raise GibbousError(f"the {what} give {name} twice")
-        if not name.startswith(".RNG."):
-            arrays[name] = _as_floats(value, f"{name} in the {what}")
-    return {name: array for name, array in arrays.items() if array.size}
+        if (name := str(key)).startswith(".RNG."):
+            continue
+        entry = read_object(f"{name} in the {what}", value)
+        if isinstance(entry, GibbousError) and not section.is_table:
+            raise entry  # unlike a table's column, it was put there for the model
+        section.add(name, entry, f"the {what} give")
+    return [section]
 
 
-def _as_floats(value: Any, label: str) -> Floats:
-    try:
-        if hasattr(value, "isna"):
-            # pandas has several marks for a missing value, and NumPy knows only NaN.
-            value = np.ma.masked_array(value.to_numpy(), np.asarray(value.isna()))
-        plain = np.ma.asarray(value)
-        if plain.dtype.kind not in "biufO":
-            raise TypeError
-        numbers, present = np.full(plain.shape, np.nan), ~np.ma.getmaskarray(plain)
-        np.copyto(numbers, np.ma.getdata(plain), casting="unsafe", where=present)
-        return numbers
-    except (TypeError, ValueError, OverflowError):
+def _read_file(name: str, role: Role, array_order: str | None) -> list[Section]:
+    """The contents decide the format. The extension only settles what they leave open."""
+    content = read_bytes(name)
+    path = PurePath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", name))
+    suffix = path.suffix.lower()
+    if content.startswith(b"PK\x03\x04") or suffix == ".npz":
+        return [read_npz(name, content)]
+    if is_r_binary(content) or (suffix in (".rds", ".rda", ".rdata") and b"\0" in content):
+        return read_r_binary(name, path.stem, content, role)
+    if content.count(0, 0, 64) > 2:
         raise GibbousError(
-            f"{label} is not a number or a rectangular array of numbers",
-            fix="Code categories as 1, 2, 3, ..., pad ragged rows with NaN, and leave out text.",
-        ) from None
+            f"{name} is neither UTF-8 text nor an .npz, .rds or .RData file",
+            fix='Save it as UTF-8 text, not as "Unicode" (UTF-16), a workbook or an .odc document.',
+        )
+    source = as_source(name, content)
+    if suffix == ".json" or re.match(r"\s*+(\{|\[\s*+\{)", source.text):
+        return read_json(source, role)
+    if suffix == ".csv" or (suffix == ".tsv" and not HEADING.match(source.text)):
+        return [read_table(source)]
+    if suffix == ".r" or is_bugs_text(source.text):
+        return read_bugs_text(source, role, array_order)
+    return [read_table(source, spaced=True)]
+
+
+def _numbers(entries: Mapping[str, Entry], what: str) -> dict[str, Floats]:
+    arrays = {}
+    for name, entry in entries.items():
+        if isinstance(entry, GibbousError):
+            raise entry
+        numbers = entry.numbers if isinstance(entry, Coded) else entry
+        if numbers is None:
+            raise GibbousError(f"{name} in the {what} is text, not numbers")
+        arrays[name] = numbers
+    return arrays

@@ -1,234 +1,178 @@
-"""R's dump format, in which JAGS takes data and initial values. Nothing in it is executed."""
+"""The text files of JAGS and WinBUGS: R dumps, ``list(...)`` and rectangular tables.
+
+They share extensions, and one file may hold several, so the grammar tells them apart.
+"""
 
 from __future__ import annotations
 
-import math
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NoReturn
+from collections.abc import Callable
+from functools import partial
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 
-from gibbous import limits
-from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, GibbousWarning, Source, Span, printable
-from gibbous.formats.rvalues import Arguments, Builder, List, RValue, Text, is_ignored
+from gibbous.formats.array_order import order_of
+from gibbous.formats.entries import Entry, Section, merged
+from gibbous.formats.rectangular import HEADING, read_rectangle
+from gibbous.formats.rentries import as_entry, leaves, sets_in
+from gibbous.formats.roles import Role, parts_for, role_by_heading, role_by_name
+from gibbous.formats.rsyntax import FORM, GAP, ValueReader
+from gibbous.formats.rvalues import List, RValue
 
-CHUNK = 1 << 16  # characters parsed in one call to NumPy, whose working memory is many times that
-
-_COMMENT = r"\#[^\n]*+"
-_QUOTED = r""" "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' | `[^`]*+` """
-_GAP = re.compile(rf"(?:[\s\ufeff]|{_COMMENT})*+")
-_TOKEN = re.compile(
-    rf"""(?P<number>[-+]?\s*+(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?|Inf\b))
-      | (?P<name>(?:[^\W\d_]|\.)[\w.]*)
-      | (?P<text>{_QUOTED})
-      | (?P<symbol><-|[=(),:;])
-      | (?P<end>\Z)""",
-    re.VERBOSE,
+_SIGNS = re.compile(
+    rf"""^[ \t]*+(?:(?!sep=)[\w."'`]++\s*+(?:<-|=)|{HEADING.pattern})|\blist\s*+\(""", re.MULTILINE
 )
-_FLAT_ARGUMENTS = re.compile(rf"(?:[^()#]++|{_COMMENT})*+\)")
-_UP_TO_PUNCTUATION = re.compile(rf"""(?:[^(),#"'`]++|{_COMMENT}|{_QUOTED})*+""", re.VERBOSE)
-_CONSTANTS = {
-    **dict.fromkeys(("NA_real_", "NA_integer_", "NaN", "NA"), math.nan),
-    **{"TRUE": 1.0, "FALSE": 0.0, "T": 1.0, "F": 0.0},
-}
-_FORM = "Data must be in R's dump format: name <- value."
+_LIST = re.compile(r"(?:list|structure|data\.frame)\s*+\(")
+_ASSIGNMENT = re.compile(rf"""(?:[\w.]++|"[^"\n]*+"|'[^'\n]*+'|`[^`\n]*+`){GAP.pattern}(?:<-|=)""")
+_BLOCK = re.compile(rf"(?:model|data)\b[^\n{{(=<]*+{GAP.pattern}\{{")
+_BRACES = re.compile(r"#[^\n]*+|[{}]")
+_WORDS = re.compile(r"(?:[^\W\d_]|```|[-=*_]{3})(?:(?!\blist\s*\()[^\n\[#])*+")
 
 
-def read_dump(source: Source) -> dict[str, Floats]:
-    """The numeric variables of a dump, with NaN for NA. A later value replaces an earlier one."""
-    return _Reader(source).variables()
+# A part is built only if it is wanted, since the order of its arrays may be in doubt.
+_Part: TypeAlias = tuple[Role | None, Callable[[], list[Section]]]
 
 
-def _plain_numbers(text: str, start: int, stop: int) -> Floats | None:
-    """A stretch that holds only numbers and constants between commas, at NumPy's speed."""
-    if text.find("#", start, stop) >= 0:
-        text = re.sub(_COMMENT, "", text[start:stop])
-        start, stop = 0, len(text)
-    numbers, filled = np.empty(text.count(",", start, stop) + 1), 0
-    while filled < len(numbers):
-        comma = text.find(",", start + CHUNK, stop)
-        chunk = text[start : stop if comma < 0 else comma].replace("\n", " ")
-        for word, value in _CONSTANTS.items():
-            if word[0] in chunk:
-                chunk = chunk.replace(word, f" {value:g} ")
-        chunk = chunk.replace("L", " ")
-        if not chunk.strip():
-            return None
-        try:
-            parsed = np.loadtxt([chunk], delimiter=",", comments=None, ndmin=1)
-        except ValueError:
-            return None
-        numbers[filled : filled + len(parsed)] = parsed
-        start, filled = comma + 1, filled + len(parsed)
-    return numbers
+def is_bugs_text(text: str) -> bool:
+    """Rather than a table. Comments alone count too."""
+    gap = GAP.match(text)
+    return bool(gap and 0 < gap.end() == len(text)) or bool(_SIGNS.search(text))
 
 
-class _Reader:
-    """Recursive descent, which hands runs of plain numbers to NumPy."""
+def read_bugs_text(source: Source, role: Role, array_order: str | None) -> list[Section]:
+    """The sections that hold the data, or the initial values, as far as headings tell."""
+    if not source.text.strip():
+        raise GibbousError(f"{source.name} is empty")
+    return _File(source, array_order).sections(role)
 
-    def __init__(self, source: Source) -> None:
-        self.source, self.builder = source, Builder()
-        self.found: dict[str, Floats] = {}
-        self.start = self.stop = self.depth = 0
-        self.kind = self.token = ""
-        self.advance()
 
-    def fail(self, problem: str, fix: str = "", start: int | None = None) -> NoReturn:
-        first = self.start if start is None else start
-        span = Span(self.source, first, max(self.stop, first + 1))
-        raise GibbousError(problem, span, fix) from None
+def read_dump(source: Source) -> dict[str, Entry]:
+    return merged(read_bugs_text(source, "data", None), "data")
 
-    @contextmanager
-    def building(self, start: int) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            self.fail(str(error), start=start)
 
-    def advance(self) -> str:
-        passed, text = self.token, self.source.text
-        gap = _GAP.match(text, self.stop)
+class _File:
+    def __init__(self, source: Source, array_order: str | None) -> None:
+        self.source, self.array_order = source, array_order
+        self.reader = ValueReader(source)
+        self.assigned: dict[str, tuple[RValue, Span]] = {}
+        self.bare: list[_Part] = []
+        self.role: Role | None = None
+        self.first_words: int | None = None
+
+    def sections(self, role: Role) -> list[Section]:
+        position = 0
+        while (position := self.after_comments(position)) < len(self.source.text):
+            position = self.read_part(position)
+        if self.first_words is not None and (self.assigned or not self.bare):
+            self.refuse(self.first_words)  # in a dump, words are a statement that went wrong
+        parts = [*self.dump(), *self.bare]
+        return [
+            section for build in parts_for(role, parts, self.source.name) for section in build()
+        ]
+
+    def after_comments(self, position: int) -> int:
+        gap = GAP.match(self.source.text, position)
         assert gap
-        self.start = gap.end()
-        match = _TOKEN.match(text, self.start)
-        if not match:
-            self.fail(f"unexpected {text[self.start]!a}", _FORM)
-        self.kind, self.token, self.stop = str(match.lastgroup), match[0], match.end()
-        return passed
+        # A comment at the end of a line is about that line, and is no heading.
+        self.note_heading(gap[0].partition("\n")[2] if position else gap[0])
+        return gap.end()
 
-    def unexpected(self, wanted: str, fix: str = "") -> NoReturn:
-        found = f"'{self.token[:40]}'" if self.token else "the end of the file"
-        self.fail(f"expected {wanted}, found {found}", fix)
+    def note_heading(self, text: str) -> None:
+        for line in text.splitlines():
+            self.role = role_by_heading(line) or self.role
 
-    def expect(self, *symbols: str, fix: str = "") -> None:
-        if self.token not in symbols:
-            self.unexpected(" or ".join(map(repr, symbols)), fix)
-        self.advance()
+    def read_part(self, start: int) -> int:
+        """Read whatever starts here, and return where it stops."""
+        text, reader = self.source.text, self.reader
+        if text[start] == ";":
+            return start + 1
+        if _ASSIGNMENT.match(text, start):
+            reader.resume_at(start)
+            name = reader.word()
+            reader.expect("<-", "=", fix=FORM)
+            value = reader.value()
+            if name in self.assigned:
+                self.warn(f"gives {name} more than once; the last value is used")
+            self.assigned[name] = value, Span(self.source, start, reader.passed)
+            return reader.passed
+        if _LIST.match(text, start):
+            reader.resume_at(start)
+            if not isinstance(value := reader.value(), List):
+                reader.fail("this value has no name", FORM, start)
+            span = Span(self.source, start, reader.passed)
+            self.bare.append((self.role, partial(self.listed, "", value, span)))
+            return reader.passed
+        if HEADING.match(text, start):
+            section, stop = read_rectangle(self.source, start)
+            self.bare.append((self.role, lambda: [section]))
+            return stop
+        if block := _BLOCK.match(text, start):
+            return self.after_block(block.end(), start)
+        words = _WORDS.match(text, start)
+        if not words or re.search(r"\w\s*(?:<-|=[^=])|\(\s*[-\d]", words[0]):
+            self.refuse(start)
+        self.note_heading(words[0])
+        if self.first_words is None and not words[0].startswith("```"):
+            self.first_words = start
+        return words.end()
 
-    def word(self) -> str:
-        """A name or a text, without its quotes."""
-        return self.advance()[1:-1] if self.kind == "text" else self.advance()
+    def refuse(self, start: int) -> NoReturn:
+        reader = self.reader
+        reader.resume_at(start)
+        if reader.kind not in ("name", "text"):
+            reader.unexpected("a variable's name", FORM)
+        reader.advance()
+        reader.unexpected("'<-' or '='", FORM)
 
-    def variables(self) -> dict[str, Floats]:
-        while self.kind != "end":
-            if self.token == ";":
-                self.advance()
+    def after_block(self, position: int, start: int) -> int:
+        """Published examples have the model in the same file."""
+        depth = 1
+        for mark in _BRACES.finditer(self.source.text, position):
+            depth += (mark[0] == "{") - (mark[0] == "}")
+            if not depth:
+                self.first_words = start if self.first_words is None else self.first_words
+                return mark.end()
+        raise GibbousError("this block is never closed", Span(self.source, start, position))
+
+    def warn(self, message: str) -> None:
+        warnings.warn(printable(f"{self.source.name} {message}"), GibbousWarning, stacklevel=2)
+
+    def dump(self) -> list[_Part]:
+        """What is assigned to a name is filled by column, as both R and JAGS fill it."""
+        plain, lists = Section(), list[_Part]()
+        for name, (value, span) in self.assigned.items():
+            if isinstance(value, List):
+                lists.append((role_by_name(name), partial(self.listed, name, value, span)))
                 continue
-            if self.kind not in ("name", "text"):
-                self.unexpected("a variable's name", _FORM)
-            start, name = self.start, self.word()
-            if name in ("list", "structure") and self.token == "(":
-                problem = f"this is a {name}(...), as WinBUGS takes or dput writes, not an R dump"
-                self.fail(problem, _FORM, start)
-            self.expect("<-", "=", fix=_FORM)
-            self.enter(name, self.value(), start)
-        return {name: value for name, value in self.found.items() if value.size}
+            plain.add(name, as_entry(f"{name} in {self.source.name}", value), "")
+            if self.array_order == "row" and self.order_matters(value):
+                self.warn(f"is an R dump, so {name} was filled by column whatever the array order")
+        return [(None, lambda: [plain]), *lists] if plain.entries else lists
 
-    def enter(self, name: str, value: RValue, start: int) -> None:
-        if name.startswith(".RNG."):
-            return
-        if isinstance(value, Text):
-            self.fail(f"{name} is text, not numbers", "Code categories as 1, 2, 3, ...", start)
-        if isinstance(value, List):
-            for key, entry in value.entries:
+    def order_matters(self, value: RValue) -> bool:
+        array, _ = self.reader.builder.structures.get(id(value), (np.empty(0), False))
+        return sum(extent > 1 for extent in array.shape) > 1
+
+    def listed(self, name: str, whole: RValue, span: Span) -> list[Section]:
+        structures = self.reader.builder.structures
+        sets = [list(leaves(name, part)) for part in sets_in(whole)]
+        arrays = {
+            key: structures[id(value)][1]
+            for pairs in sets
+            for key, value in pairs
+            if self.order_matters(value)
+        }
+        by_row = arrays and (self.array_order or order_of(span, arrays, bool(name))) == "row"
+        sections = [Section() for _ in sets]
+        for section, pairs in zip(sections, sets, strict=True):
+            for key, value in pairs:
                 if not key:
-                    fix = "Name each entry, or make it an array padded with NA."
-                    self.fail(f"{name} is a list whose entries have no names", fix, start)
-                self.enter(key, entry, start)
-            return
-        if name in self.found:
-            message = f"{self.source.name} gives {name} more than once; the last value is used"
-            warnings.warn(printable(message), GibbousWarning, stacklevel=2)
-        self.found[name] = value
-
-    def value(self) -> RValue:
-        start = self.start
-        if self.kind == "number":
-            first = self.number()
-            if self.token != ":":
-                return np.array(first)
-            self.advance()
-            with self.building(start):
-                return self.builder.range(first, self.number())
-        if self.kind == "text":
-            return Text((self.word(),))
-        if self.kind != "name":
-            self.unexpected(
-                "a value", "A missing value is written NA." * (self.token in (",", ")"))
-            )
-        name = self.advance()
-        if self.token == "(":
-            return self.call(name, start)
-        if name == "NA_character_":
-            return Text(("",))
-        if name not in _CONSTANTS and name != "NULL":
-            self.fail(f"{name} is not a value", "A missing value is written NA.", start)
-        return np.empty(0) if name == "NULL" else np.array(_CONSTANTS[name])
-
-    def number(self) -> float:
-        if self.kind != "number":
-            self.unexpected("a number")
-        return float("".join(self.advance().rstrip("L").split()))
-
-    def call(self, name: str, start: int) -> RValue:
-        text = self.source.text
-        if name == "c" and (flat := _FLAT_ARGUMENTS.match(text, self.stop)):
-            numbers = _plain_numbers(text, self.stop, flat.end() - 1)
-            if numbers is not None:
-                self.resume_at(flat.end())
-                return numbers
-        if not self.builder.knows(name):
-            self.fail(f"{name}() cannot be used in data", "Write the data with R's dump().", start)
-        arguments = self.arguments(name)
-        with self.building(start):
-            return self.builder.call(name, arguments)
-
-    def resume_at(self, position: int) -> None:
-        self.stop = position
-        self.advance()
-
-    def arguments(self, function: str) -> Arguments:
-        self.depth += 1
-        if self.depth > limits.NESTING:
-            self.fail(f"this value is nested more than {limits.NESTING} deep")
-        self.advance()
-        found: Arguments = []
-        first = True
-        while self.token != ")":
-            if not first:
-                self.expect(",", ")")
-            first, key = False, self.key()
-            if is_ignored(function, key):
-                self.skip_argument()
-                continue
-            if key:
-                self.advance()
-            found.append((key, self.value()))
-        self.advance()
-        self.depth -= 1
-        return found
-
-    def key(self) -> str:
-        """The name of an argument, if it has one; the token is then the = after it."""
-        if self.kind not in ("name", "text"):
-            return ""
-        start, key = self.start, self.word()
-        if self.token == "=":
-            return key or "''"
-        self.resume_at(start)
-        return ""
-
-    def skip_argument(self) -> None:
-        """Pass over anything at all, as far as the comma or bracket that ends it."""
-        text, position, depth = self.source.text, self.stop, 0
-        while match := _UP_TO_PUNCTUATION.match(text, position):
-            mark, position = text[match.end() : match.end() + 1], match.end() + 1
-            if mark not in ("(", ")", ","):
-                self.fail("this attribute is never closed")
-            if not depth and mark != "(":
-                return self.resume_at(match.end())
-            depth += (mark == "(") - (mark == ")")
+                    raise GibbousError("the entries of this list need names", span, FORM)
+                if by_row and isinstance(value, np.ndarray) and self.order_matters(value):
+                    value = value.ravel(order="F").reshape(value.shape)
+                entry = as_entry(f"{key} in {self.source.name}", value)
+                section.add(key, entry, f"{self.source.name} gives")
+        return sections
