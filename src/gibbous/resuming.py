@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from gibbous.errors import GibbousError
-from gibbous.models import ProgramModel
+from gibbous.models import from_recipe
 from gibbous.results.fit import Fit
 from gibbous.run import arguments
 from gibbous.run.checkpoint import Checkpoint, Saved
@@ -54,7 +54,7 @@ def _model(saved: Saved, given: Sampler | None) -> Sampler:
                 "the checkpoint does not hold its model, which is not BUGS text",
                 fix="Build the same model in Python, and call gb.resume(folder, model).",
             )
-        return ProgramModel.from_recipe(saved.recipe, saved.data)
+        return from_recipe(saved.recipe, saved.data)
     if not isinstance(given, Sampler):
         raise GibbousError(f"resume needs a model, as from load_model, not {type(given).__name__}")
     if given._fingerprint() != saved.fingerprint:

@@ -61,7 +61,7 @@ def deliver(make: Callable[[], "Fit"], output: Path | None, json: bool) -> None:
         fit = make()
     except (gb.GibbousError, KeyboardInterrupt) as stop:
         so_far = getattr(stop, "fit", None)
-        if so_far is not None and so_far._size[1]:
+        if so_far is not None and (so_far._size[1] or so_far._findings.groups):
             try:
                 _hand_over(so_far, output, json)
             except gb.GibbousError as error:

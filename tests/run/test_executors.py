@@ -1,0 +1,119 @@
+"""Chains that run elsewhere give the draws that they would give here."""
+
+import json
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+from run.kinds import KINDS, assert_same, functions, laws, text
+from typer.testing import CliRunner
+
+import gibbous as gb
+from gibbous.cli.commands import app
+from gibbous.run import remote
+
+SHORT = {"draws": 20, "burn_in": 12, "thin": 3, "chains": 2, "seed": 1}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model_travels_and_every_batch_can_move(kind, monkeypatch):
+    model = kind()
+    expected = gb.sample(model, **SHORT)
+
+    class Forgetful(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            for held in list(remote._held.values()):
+                held.walkers.clear()
+            return super().submit(*arguments)
+
+    with Forgetful(2) as executor:
+        fit = gb.sample(model, executor=executor, **SHORT)
+    assert_same(fit, expected)
+    assert_same(fit.extend(2), expected.extend(2))
+
+
+def test_a_failure_on_a_worker_keeps_the_draws():
+    model = gb.Conditionals({"n": lambda s, rng: (s["n"] - 1) * s["n"] // s["n"]}, {"n": 3})
+    with ThreadPoolExecutor(2) as executor, pytest.raises(gb.GibbousError) as caught:
+        gb.sample(model, burn_in=0, chains=2, executor=executor)
+    assert "sweep 4 of chain 1: ZeroDivisionError" in str(caught.value)
+    assert caught.value.fit["n"].tolist() == [[2, 1, 0]] * 2
+
+
+def test_what_cannot_be_used_is_explained(monkeypatch):
+    lock = threading.Lock()
+    with pytest.raises(gb.GibbousError, match="executor must be"):
+        gb.sample(laws(), executor=4)
+    with ThreadPoolExecutor(1) as executor:
+        with pytest.raises(gb.GibbousError, match="cannot be sent to a worker"):
+            model = gb.Conditionals({"x": lambda s, rng: lock.locked()}, {"x": 0})
+            gb.sample(model, executor=executor)
+        releases = iter(["1.0"])
+        monkeypatch.setattr(remote, "version", lambda _: next(releases, "2.0"))
+        with pytest.raises(gb.GibbousError, match=r"a worker has Gibbous 2\.0"):
+            gb.sample(laws(), executor=executor)
+
+
+def kill_after(monkeypatch, batches, victim):
+    """Once a batch is on its way, kill a worker."""
+    wait_for, waits = remote.wait_for, []
+
+    def killing(futures):
+        waits.extend(futures[:1])
+        if futures and len(waits) == batches:
+            os.kill(victim(), signal.SIGKILL)
+        wait_for(futures)
+
+    monkeypatch.setattr(remote, "wait_for", killing)
+    monkeypatch.setattr(remote.Remote, "batch_seconds", 0)
+    return waits
+
+
+def test_a_pool_that_breaks_leaves_a_checkpoint(tmp_path, monkeypatch):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        worker = pool.submit(os.getpid).result()
+        kill_after(monkeypatch, 30, lambda: worker)
+        with pytest.raises(gb.GibbousError, match="executor failed: BrokenProcessPool") as caught:
+            gb.sample(functions(), executor=pool, storage=gb.Storage(checkpoint=tmp_path), **SHORT)
+    assert caught.value.fit["x"].shape == (2, 5)
+    assert_same(gb.resume(tmp_path, functions()), gb.sample(functions(), **SHORT))
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+class TestDask:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def client(cls, tmp_path_factory):
+        from distributed import Client, LocalCluster
+
+        cluster = LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=tmp_path_factory.mktemp("dask"),
+        )
+        with cluster, Client(cluster, set_as_default=False) as client:
+            yield client
+
+    def test_the_command_line(self, client, tmp_path):
+        (tmp_path / "model.bug").write_text("model { m ~ dnorm(0, 1) }")
+        line = ["run", str(tmp_path / "model.bug"), "--seed", "1", "--json", "--until-ess", "5000"]
+        local, far = (
+            json.loads(CliRunner().invoke(app, [*line, *more], catch_exceptions=False).stdout)
+            for more in ([], ["--scheduler", client.scheduler.address])
+        )
+        assert far == local and far["settings"]["ended"] == "converged"
+
+    def test_a_killed_workers_chain_carries_on(self, client, monkeypatch, capsys):
+        workers = list(client.run(os.getpid).values())
+        assert len({os.getpid(), *workers}) == 3
+        waits = kill_after(monkeypatch, 20, lambda: workers[0])
+        options = SHORT | {"draws": 6, "storage": gb.Storage(moments=["z"])}
+        fit = gb.sample(text(), executor=client, progress=True, **options)
+        assert len(waits) > 20 and "30/30 sweeps" in capsys.readouterr().err
+        assert_same(fit, gb.sample(text(), **options))
