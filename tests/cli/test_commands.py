@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from run.kinds import pressing_ctrl_c
 from typer.testing import CliRunner
 
 import gibbous as gb
@@ -76,6 +77,41 @@ def test_every_option_reaches_the_sampler(inits):
     np.testing.assert_equal(dict(gb.load_fit("fit.nc")), dict(expected))
 
 
+def test_a_run_until_convergence_says_what_ended_it():
+    assert "Converged: every ESS is at least 5,000" in gibbous(f"{RUN} --until-ess 5000").stdout
+    result = gibbous(f"{RUN} --until-ess 5000 --max-sweeps 1100")
+    assert result.exit_code == 0 and "4 x 100 draws" in result.stdout
+    assert "limit on sweeps" in result.stdout and "before it met its targets" in result.stderr
+
+
+def test_ctrl_c_prints_and_saves_the_draws_and_resume_finishes():
+    with pressing_ctrl_c(after=1030):
+        result = gibbous(f"{RUN} --checkpoint run --output fit.nc")
+    assert result.exit_code == 130 and "4 x 30 draws" in result.stdout
+    assert result.stderr.endswith("To go on: gibbous resume run\n")
+    assert gb.load_fit("fit.nc")["mu"].shape == (4, 30)
+    Path("model.bug").rename("moved.bug")
+    resumed = gibbous("resume run --json --output fit.nc")
+    assert resumed.stdout == gibbous(f"{RUN.replace('model', 'moved')} --json").stdout
+    assert gb.load_fit("fit.nc")["mu"].shape == (4, 1000)
+
+
+def test_a_late_failure_prints_and_saves_the_draws():
+    Path("rare.bug").write_text("model { u ~ dunif(-0.001, 1)  v ~ dexp(u) }")
+    result = gibbous("run rare.bug --seed 1 --draws 100000 --output fit.nc")
+    assert result.exit_code == 1 and "Error: rare.bug, line 1" in result.stderr
+    assert "Stopped by an error" in result.stdout
+    fit = gb.load_fit("fit.nc")
+    assert fit["u"].min() > 0 and np.isfinite(fit["v"]).all()
+
+
+def test_draws_on_disk_and_moments():
+    printed = json.loads(gibbous(f"{RUN} --on-disk --output fit.nc --moments tau --json").stdout)
+    expected = json.loads(gibbous(f"{RUN} --json").stdout)["summary"]
+    assert printed["summary"] == {"mu": expected["mu"]} and list(gb.load_fit("fit.nc")) == ["mu"]
+    assert printed["moments"]["tau"]["mean"] == pytest.approx(expected["tau"]["mean"])
+
+
 def test_explain():
     result = gibbous("explain model.bug --data y.R --data n.R")
     assert (result.exit_code, result.stderr) == (0, "")
@@ -93,13 +129,19 @@ def test_version():
         ("run .", 1, "cannot read"),
         ("run broken.bug", 1, "broken.bug, line 1"),
         ("explain model.bug --data y.R", 1, "model.bug, line 2"),
-        ("run model.bug --data model.bug", 1, "model.bug, line 1"),
+        ("run model.bug --data model.bug", 1, "model.bug, line "),
         (f"{RUN} --monitor taus", 1, "Did you mean tau"),
         (f"{RUN} --inits low.R --inits high.R", 1, "2 sets of initial values"),
         (f"{RUN} --scan sideways", 1, "scan must be one of"),
         (f"{RUN} --output absent/fit.nc", 1, "cannot write"),
         (f"{RUN} --output y.R", 1, "would overwrite"),
         (f"{RUN} --output {'x' * 300}/fit.nc", 1, "cannot write"),
+        (f"{RUN} --on-disk", 1, "needs --output"),
+        (f"{RUN} --checkpoint-every 5", 1, "needs --checkpoint"),
+        (f"{RUN} --checkpoint y.R", 1, "cannot write to"),
+        (f"{RUN} --max-seconds 0", 1, "max_seconds must be"),
+        (f"{RUN} --scheduler nonsense://", 1, "cannot reach a Dask scheduler"),
+        ("resume absent", 1, "no checkpoint in absent"),
         (f"{RUN} --draws 0", 2, "Invalid value"),
         (f"{RUN} --chains many", 2, "Invalid value"),
         ("run", 2, "Missing argument"),

@@ -81,7 +81,7 @@ def assert_same(first, second):
 
 
 @contextmanager
-def ctrl_c(after):
+def pressing_ctrl_c(after):
     """A real signal, once the chains have made exactly so many sweeps."""
     advance = Loop._advance
 
@@ -94,8 +94,14 @@ def ctrl_c(after):
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     try:
-        with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt) as caught:
+        with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Loop, "_advance", watched)
-            yield caught
+            yield
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def ctrl_c(after):
+    with pressing_ctrl_c(after), pytest.raises(KeyboardInterrupt) as caught:
+        yield caught

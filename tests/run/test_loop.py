@@ -12,6 +12,7 @@ from run.kinds import KINDS, assert_same, ctrl_c, laws, text
 
 import gibbous as gb
 from gibbous.compiler.kernel import GraphChain
+from gibbous.results import diagnostics
 from gibbous.run import interrupts
 
 ENDLESS = 10**14  # sweeps, which would take years
@@ -82,6 +83,13 @@ def test_ctrl_c_abandons_a_sweep_that_never_ends(monkeypatch):
     assert draws and draws == [1, 2, 3, 4, 5][: len(draws)]
     with pytest.raises(gb.GibbousError, match="inside a sweep"):
         caught.value.fit.extend(1)
+
+
+def test_ctrl_c_during_the_final_checks_keeps_the_draws(monkeypatch):
+    monkeypatch.setattr(diagnostics, "concerns", lambda _: signal.raise_signal(signal.SIGINT))
+    with ctrl_c(after=ENDLESS) as caught:
+        gb.sample(laws(), draws=4, **SHORT)
+    assert caught.value.fit["x"].shape == (2, 4)
 
 
 def test_an_error_in_one_chain_stops_the_others(monkeypatch):

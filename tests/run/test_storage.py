@@ -49,6 +49,8 @@ def test_draws_on_disk_are_those_in_memory(model, tmp_path, monkeypatch, checkpo
         assert_same(found, expected)
         pd.testing.assert_frame_equal(found.summary(), summary)
         assert (found.marginals(), found.warnings) == (marginals, warnings)
+        flat = found._scalars()[0].thinned(3).flat
+        np.testing.assert_array_equal(flat[1, 9:, 5], expected["cube"][1, 27::3, 0, 2, 1])
     corner = {"chain": 1, "draw": slice(3, 40, 7), "cube_dim_1": [3, 0]}
     wanted = expected.to_datatree()["posterior/cube"].isel(corner)
     xr.testing.assert_equal(fit.to_datatree()["posterior/cube"].isel(corner), wanted)
@@ -67,15 +69,17 @@ def test_hand_written_chains_on_disk_until_they_converge(tmp_path, monkeypatch):
     assert fit.marginals() == expected.marginals()
 
 
-@pytest.mark.parametrize(("after", "draws"), [(5, 0), (41, 10)])
-def test_ctrl_c_leaves_the_draws_so_far_on_disk(model, tmp_path, after, draws):
-    with ctrl_c(after):
-        gb.sample(model, storage=gb.Storage(on_disk=tmp_path / "fit.nc"), **SHORT)
-    assert gb.load_fit(tmp_path / "fit.nc")["cube"].shape == (2, draws, 3, 4, 2)
+def test_ctrl_c_leaves_the_draws_so_far_on_disk_or_else_the_old_file(model, tmp_path):
+    for after in (41, 5):
+        with ctrl_c(after) as caught:
+            gb.sample(model, storage=gb.Storage(on_disk=tmp_path / "fit.nc"), **SHORT)
+        assert gb.load_fit(tmp_path / "fit.nc")["cube"].shape == (2, 10, 3, 4, 2)
+    caught.value.fit.save(tmp_path / "fit.nc")
+    assert gb.load_fit(tmp_path / "fit.nc")["cube"].shape == (2, 0, 3, 4, 2)
 
 
 def test_memory_stays_flat_as_a_run_grows_tenfold(tmp_path, monkeypatch):
-    model = gb.parse_model("model { for (i in 1:400) { u[i] ~ dnorm(0, 1) } }")
+    model = gb.parse_model("model { for (i in 1:200) { u[i] ~ dnorm(0, 1) } }")
     shrink(monkeypatch, 50_000)
 
     def peak(draws):
@@ -87,7 +91,7 @@ def test_memory_stays_flat_as_a_run_grows_tenfold(tmp_path, monkeypatch):
         return most
 
     gb.sample(model, draws=10).save(tmp_path / "fit.nc")  # compiles and imports
-    assert peak(2000) - peak(200) < 0.1 * 8 * 2 * 1800 * 400
+    assert peak(3000) - peak(300) < 0.1 * 8 * 2 * 2700 * 200
 
 
 def test_output_is_sized_beforehand(model, tmp_path, monkeypatch):

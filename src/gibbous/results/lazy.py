@@ -32,8 +32,9 @@ def for_xarray(draws: Floats | Stored) -> Any:
 
 
 def from_xarray(variable: xr.Variable) -> Stored:
-    def read(start: int, stop: int) -> Floats:
-        parts = (variable[:, :, *box].to_numpy() for box in boxes(variable.shape[2:], start, stop))
+    def read(elements: range, draws: range) -> Floats:
+        cover = boxes(variable.shape[2:], elements.start, elements.stop)
+        parts = (variable[:, draws.start : draws.stop, *box].to_numpy() for box in cover)
         flat = [np.asarray(part, np.float64).reshape(*part.shape[:2], -1) for part in parts]
         return np.moveaxis(np.concatenate(flat, axis=2), 2, 0)
 

@@ -18,11 +18,12 @@ BLOCK = 1_000_000  # numbers handled at a time, which bounds the memory that sta
 class Stored:
     """Like an array shaped (chain, draw, *shape), but each index applies to its own axis alone.
 
-    ``read(start, stop)`` gives those elements, in row-major order, shaped (element, chain, draw).
+    ``read(elements, draws)`` takes two ranges, and gives an array shaped (element, chain, draw).
+    Elements count in row-major order.
     """
 
     shape: tuple[int, ...]
-    read: Callable[[int, int], Floats]
+    read: Callable[[range, range], Floats]
     stride: int = 1  # among the draws that `read` gives
 
     @property
@@ -55,13 +56,15 @@ class Stored:
         chains, draws = _positions(chains, self.shape[0]), _positions(draws, self.shape[1])
         wanted = np.ravel(offsets)
         result = np.empty((len(wanted), chains.size, draws.size))
-        piece = max(1, BLOCK // max(1, self.shape[0] * self.shape[1] * self.stride))
+        rows = draws.ravel() * self.stride
+        span = range(int(rows.min()), int(rows.max()) + 1) if rows.size else range(0)
+        piece = max(1, BLOCK // max(1, self.shape[0] * len(span)))
         pieces = (wanted - wanted.min(initial=self.size)) // piece
-        for number in np.unique(pieces):
+        for number in np.unique(pieces) if result.size else ():
             places = np.flatnonzero(pieces == number)
             start, stop = int(wanted[places].min()), int(wanted[places].max()) + 1
-            found = self.read(start, stop)[wanted[places] - start, :, :: self.stride]
-            result[places] = found.take(chains.ravel(), 1).take(draws.ravel(), 2)
+            found = self.read(range(start, stop), span)[wanted[places] - start]
+            result[places] = found.take(chains.ravel(), 1).take(rows - span.start, 2)
         return np.moveaxis(result, 0, 2).reshape(chains.shape + draws.shape + offsets.shape)
 
 

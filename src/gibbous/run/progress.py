@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TypeAlias
 
 from gibbous.errors import printable
 from gibbous.run.position import Position
+
+LONGEST_SECONDS = 1e12  # that a timedelta can hold, roughly
 
 Report: TypeAlias = Callable[[Position, str], None]  # with a word for the phase
 
@@ -25,7 +28,7 @@ def progress_display(chains: int, shown: bool) -> Iterator[Report]:
         progress.BarColumn(bar_width=20),  # on a full line, the echo of Ctrl-C would wrap and smear
         progress.TextColumn("{task.completed:,}/{task.total:,} sweeps"),
         progress.TextColumn("{task.description:8}"),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TimeElapsedColumn(),
         console=terminal,
     )
     task = bar.add_task("starting", visible=False)
@@ -34,8 +37,19 @@ def progress_display(chains: int, shown: bool) -> Iterator[Report]:
         def report(position: Position, phase: str) -> None:
             done, total = position.sweeps, position.stage.sweeps
             bar.update(task, completed=done, total=total, description=phase, visible=True)
-            if position.standing:
-                words = printable(f"last check: {position.standing}")
-                display.update(console.Group(bar, text.Text(words, "dim")))
+            bar.tasks[0].finished_time = None  # or the clock would stand still during a check
+            if phase in ("done", "stopped"):
+                display.update(bar)
+            else:
+                outlook = _outlook(position, bar.tasks[0].time_remaining)
+                display.update(console.Group(bar, text.Text(outlook, "dim", no_wrap=True)))
 
         yield report
+
+
+def _outlook(position: Position, seconds: float | None) -> str:
+    parts = [f"last check: {printable(position.standing)}"] if position.standing else []
+    if seconds:
+        wait = timedelta(seconds=round(min(seconds, LONGEST_SECONDS)))
+        parts.append(f"{wait} left" if position.stage.ending else f"next check in {wait}")
+    return "; ".join(parts)

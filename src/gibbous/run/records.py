@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import shutil
 from abc import ABC, abstractmethod
+from bisect import bisect
+from itertools import accumulate
 
 import numpy as np
 
@@ -127,10 +129,16 @@ class OnDisk(Record):
         log, tiles = self.log, list(self.log.tiles)
         latest = self._waiting[:, : self.draws - log.draws, start : start + math.prod(shape)]
         latest = latest.transpose(2, 0, 1).copy()
+        firsts = list(accumulate((tile.draws for tile in tiles), initial=0))
 
-        def read(first: int, stop: int) -> Floats:
-            written = [log.read(tile, start + first, start + stop) for tile in tiles]
-            return np.concatenate([*written, latest[first:stop]], axis=2)
+        def read(elements: range, draws: range) -> Floats:
+            low, high = (bisect(firsts, draw) - 1 for draw in (draws[0], draws[-1]))
+            numbers = start + elements.start, start + elements.stop
+            parts = [log.read(tile, *numbers) for tile in tiles[low : high + 1]]
+            if high == len(tiles):
+                parts.append(latest[elements.start : elements.stop])
+            skipped = draws.start - firsts[low]
+            return np.concatenate(parts, axis=2)[:, :, skipped : skipped + len(draws)]
 
         return Stored((self.chains, self.draws, *shape), read)
 

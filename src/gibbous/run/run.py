@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -75,6 +76,8 @@ class Run:
                     ending = loop.run(report)
                 except GibbousError as error:
                     ending, failure = "failed", error
+                except MemoryError:
+                    ending, failure = "failed", GibbousError("the run ran out of memory")
                 report(loop.position, "done" if ending in ("draws", "converged") else "stopped")
             try:
                 loop.save()
@@ -85,19 +88,13 @@ class Run:
             self.walkers = team.disband()
         fit = fit_of(job, self.walkers, self.position, self.record, ending)
         fit._continue = self._extend
-        try:
-            if self.places.fit is not None:
+        with _carrying(fit):
+            if self.places.fit is not None and self.record.draws:
                 fit.save(self.places.fit)
-        except GibbousError as error:
-            failure = failure or error
-        if failure is not None:
-            failure.fit = fit
-            raise failure
-        if ending == "interrupted":
-            interrupt = KeyboardInterrupt()
-            interrupt.fit = fit  # type: ignore[attr-defined]
-            interrupt.add_note(_HINT)
-            raise interrupt
+            if failure is not None:
+                raise failure
+            if ending == "interrupted":
+                raise KeyboardInterrupt
         return fit
 
     def _extend(self, draws: int) -> Fit:
@@ -120,9 +117,22 @@ def holding(places: Places) -> AbstractContextManager[None]:
 
 
 def warned(fit: Fit, *notes: str, stacklevel: int = 3) -> Fit:
-    for message in (*notes, *fit.warnings):
+    with _carrying(fit):  # the checks of a large fit take long enough to tempt a Ctrl-C
+        messages = (*notes, *fit.warnings)
+    for message in messages:
         warnings.warn(message, GibbousWarning, stacklevel=stacklevel)
     return fit
+
+
+@contextmanager
+def _carrying(fit: Fit) -> Iterator[None]:
+    try:
+        yield
+    except (GibbousError, KeyboardInterrupt) as stop:
+        vars(stop)["fit"] = fit
+        if isinstance(stop, KeyboardInterrupt):
+            stop.add_note(_HINT)
+        raise
 
 
 def _move(saved: Saved) -> str:
@@ -136,6 +146,6 @@ def _move(saved: Saved) -> str:
     )
     return (
         f"The first {saved.position.sweeps:,} sweeps were saved under "
-        f"{' and '.join(dict.fromkeys(places))}. The chains go on from their saved values, and "
-        "are tuned again first, so later draws are valid but not those of an unbroken run."
+        f"{' and '.join(dict.fromkeys(places))}. Any later ones go on from the saved values, after "
+        "tuning again, so their draws are valid but not those of an unbroken run."
     )
