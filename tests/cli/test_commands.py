@@ -129,7 +129,7 @@ def test_version():
         ("run .", 1, "cannot read"),
         ("run broken.bug", 1, "broken.bug, line 1"),
         ("explain model.bug --data y.R", 1, "model.bug, line 2"),
-        ("run model.bug --data model.bug", 1, "model.bug, line "),
+        ("run model.bug --data model.bug", 1, "model.bug, line 1"),
         (f"{RUN} --monitor taus", 1, "Did you mean tau"),
         (f"{RUN} --inits low.R --inits high.R", 1, "2 sets of initial values"),
         (f"{RUN} --scan sideways", 1, "scan must be one of"),

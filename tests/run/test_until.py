@@ -88,6 +88,19 @@ def test_a_discrete_value_that_differs_among_chains_does_not_pass():
     assert fit.settings["ended"] == "max_sweeps" and "k[0]" in fit.warnings[0]
 
 
+def test_a_model_that_usually_keeps_no_draws_can_offer_some_to_judge():
+    class Frugal(gb.Conditionals):
+        def _usual_monitors(self):
+            return {}
+
+        def _judged_monitors(self):
+            return {"x": 1}
+
+    model = Frugal({"x": lambda s, rng: rng.normal()}, {"x": 0})
+    assert not gb.sample(model, draws=10)
+    assert_meets(gb.sample(model, until=gb.Until(), seed=1), 1000)
+
+
 def test_limits_without_a_target_cut_a_run_short():
     fit = gb.sample(walk(0.5), burn_in=10, thin=2, until=gb.Until(ess=None, max_sweeps=31))
     assert fit["x"].shape == (4, 10) and "max_sweeps with 10 of 1,000 draws" in fit.warnings[0]

@@ -91,7 +91,8 @@ def _monitors(model: Sampler, options: Options) -> tuple[Sequence[str], list[str
     """The names to keep, and a note if the budget left any out."""
     if options.monitor is not None:
         return options.monitor, []
-    sizes = {n: size for n, size in model._usual_monitors().items() if n not in options.moments}
+    usual = model._usual_monitors() if options.until.ess is None else model._judged_monitors()
+    sizes = {name: size for name, size in usual.items() if name not in options.moments}
     affordable = max(1, USUAL_BYTES // (8 * options.chains * options.draws))
     scalars, kept = 0, set[str]()
     for name in sorted(sizes, key=sizes.__getitem__):

@@ -106,6 +106,10 @@ class Sampler(ABC):
     def _usual_monitors(self) -> Mapping[str, int]:
         """The variables to keep if the user names none, with their sizes."""
 
+    def _judged_monitors(self) -> Mapping[str, int]:
+        """As `_usual_monitors`, for a run until convergence, which needs draws to judge."""
+        return self._usual_monitors()
+
     @abstractmethod
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel: ...
 
