@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from gibbous.fields.models import Ising, Potts
     from gibbous.models import Model, load_model, parse_model
     from gibbous.results.fit import Fit, load_fit
+    from gibbous.resuming import resume
     from gibbous.run.sampling import sample
+    from gibbous.run.stopping import Until
+    from gibbous.run.storage import Storage
 
 __all__ = [
     "Conditionals",
@@ -29,6 +32,8 @@ __all__ = [
     "Metropolis",
     "Model",
     "Potts",
+    "Storage",
+    "Until",
     "assess",
     "check_conditionals",
     "dist",
@@ -38,6 +43,7 @@ __all__ = [
     "parse_model",
     "plot",
     "rao_blackwell",
+    "resume",
     "sample",
 ]
 
@@ -52,11 +58,14 @@ _HOMES = {
     "Metropolis": "custom.metropolis",
     "Model": "models",
     "Potts": "fields.models",
+    "Storage": "run.storage",
+    "Until": "run.stopping",
     "check_conditionals": "custom.checking",
     "load_fit": "results.fit",
     "load_model": "models",
     "parse_model": "models",
     "rao_blackwell": "custom.averaging",
+    "resume": "resuming",
     "sample": "run.sampling",
 }
 

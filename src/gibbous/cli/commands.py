@@ -7,6 +7,7 @@ import typer
 from gibbous.cli.check import check
 from gibbous.cli.explain import explain
 from gibbous.cli.report import report
+from gibbous.cli.resume import resume
 from gibbous.cli.run import run
 from gibbous.cli.summary import summary
 
@@ -35,5 +36,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
 
 
-for command in (run, explain, check, summary, report):
+for command in (run, explain, check, summary, report, resume):
     app.command()(command)

@@ -2,47 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeAlias
 
-from gibbous.run.loop import Schedule
+from gibbous.errors import printable
+from gibbous.run.position import Position
 
-MOST_BARS = 8  # more chains than this share one
+LONGEST_SECONDS = 1e12  # that a timedelta can hold, roughly
+
+Report: TypeAlias = Callable[[Position, str], None]  # with a word for the phase
 
 
 @contextmanager
-def progress_display(
-    chains: int, schedule: Schedule, shown: bool
-) -> Iterator[Callable[[Sequence[int]], None]]:
+def progress_display(chains: int, shown: bool) -> Iterator[Report]:
     if not shown:
-        yield lambda _: None
+        yield lambda position, phase: None
         return
-    from rich import console, progress  # slow to import
+    from rich import console, live, progress, text  # slow to import
 
-    columns = (
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(bar_width=24),  # on a full line, the echo of Ctrl-C would wrap and smear
-        progress.MofNCompleteColumn(),
-        progress.TextColumn("{task.fields[phase]:8}"),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    names = (
-        [f"chain {n + 1}" for n in range(chains)] if chains <= MOST_BARS else [f"{chains} chains"]
-    )
     terminal = console.Console(stderr=True)
-    with progress.Progress(*columns, console=terminal, redirect_stdout=False) as display:
-        bars = [display.add_task(name, total=schedule.sweeps, phase="waiting") for name in names]
+    bar = progress.Progress(
+        progress.TextColumn(f"{chains} chain{'s' * (chains > 1)}"),
+        progress.BarColumn(bar_width=20),  # on a full line, the echo of Ctrl-C would wrap and smear
+        progress.TextColumn("{task.completed:,}/{task.total:,} sweeps"),
+        progress.TextColumn("{task.description:8}"),
+        progress.TimeElapsedColumn(),
+        console=terminal,
+    )
+    task = bar.add_task("starting", visible=False)
+    with live.Live(bar, console=terminal, refresh_per_second=8, redirect_stdout=False) as display:
 
-        def report(done: Sequence[int]) -> None:
-            for bar, sweeps in zip(
-                bars, done if chains <= MOST_BARS else [sum(done) // chains], strict=True
-            ):
-                display.update(bar, completed=sweeps, phase=_phase(sweeps, schedule))
+        def report(position: Position, phase: str) -> None:
+            done, total = position.sweeps, position.stage.sweeps
+            bar.update(task, completed=done, total=total, description=phase, visible=True)
+            bar.tasks[0].finished_time = None  # or the clock would stand still during a check
+            if phase in ("done", "stopped"):
+                display.update(bar)
+            else:
+                outlook = _outlook(position, bar.tasks[0].time_remaining)
+                display.update(console.Group(bar, text.Text(outlook, "dim", no_wrap=True)))
 
         yield report
 
 
-def _phase(sweeps: int, schedule: Schedule) -> str:
-    if sweeps in (0, schedule.sweeps):
-        return "done" if sweeps else "waiting"
-    return "burn-in" if sweeps < schedule.burn_in else "sampling"
+def _outlook(position: Position, seconds: float | None) -> str:
+    parts = [f"last check: {printable(position.standing)}"] if position.standing else []
+    if seconds:
+        wait = timedelta(seconds=round(min(seconds, LONGEST_SECONDS)))
+        parts.append(f"{wait} left" if position.stage.ending else f"next check in {wait}")
+    return "; ".join(parts)
