@@ -115,6 +115,7 @@ TABLE = {
     "dpois": [(4.5,), (1, None), (2.5, 6.5), (3, 3), (100, None)],
     "dnegbin": [(0.3, 2.5), (2, 9), (500, None), (None, 1)],
 }
+NOT_DENSITIES = ("dloglik", "dflat", "dhalfflat")
 EDGES = [
     Case("dgamma", (0.001, 0.001)),
     Case("dgamma", (0.001, 0.001), 1e-30, 100),
@@ -148,9 +149,9 @@ every_case = pytest.mark.parametrize("k", range(len(CASES)), ids=[c.call() for c
 
 def test_no_distribution_is_missing_from_the_table():
     laws = [law for law in DISTRIBUTIONS.values() if isinstance(law, ScalarDistribution)]
-    assert {law.name for law in laws} == {*TABLE, "dloglik"}  # which is no density
+    assert {law.name for law in laws} == {*TABLE, *NOT_DENSITIES}
     truncated = {case.name for case in CASES if case.lower is not None}
-    assert {law.name for law in laws if isinstance(law, Truncatable)} == truncated
+    assert {law.name for law in laws if isinstance(law, Truncatable) and law.proper} == truncated
 
 
 @cache

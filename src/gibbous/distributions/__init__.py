@@ -1,6 +1,6 @@
 """The distributions of the modelling language, each defined once."""
 
-from gibbous.distributions import categorical, counts, multivariate, positive, real
+from gibbous.distributions import categorical, counts, improper, multivariate, positive, real
 from gibbous.distributions.base import Distribution
 from gibbous.functions.internal import CATEGORICAL_FROM_ZERO
 
@@ -12,6 +12,8 @@ _ALL: tuple[Distribution, ...] = (
     real.Uniform(),
     real.Beta(),
     real.LogLikelihood(),
+    improper.Flat(),
+    improper.HalfFlat(),
     positive.Gamma(),
     positive.ChiSquared(),
     positive.Exponential(),

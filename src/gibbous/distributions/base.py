@@ -30,6 +30,7 @@ class Distribution(ABC):
     parameters: ClassVar[dict[str, str]]
     shape: ClassVar[str] = ""
     discrete: ClassVar[bool] = False
+    proper: ClassVar[bool] = True  # its density has a finite total, so it can be drawn from
 
     def support(self, *parameters: Any) -> tuple[Number, Number]:
         """The least and greatest value of the variable, or of each of its elements."""

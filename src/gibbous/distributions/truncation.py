@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from gibbous import jit
 from gibbous.distributions.base import Invertible, Truncatable
+from gibbous.distributions.improper import Flat
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import Cell, Value, random
@@ -33,6 +34,8 @@ def log_mass(
     law: Truncatable, parameters: Sequence[Number], lower: Number | None, upper: Number | None
 ) -> Number:
     """log P(lower <= X <= upper), from whichever tail keeps its digits."""
+    if isinstance(law, Flat):
+        return law.log_length(lower, upper)
     if lower is None:
         return log_tail(law, upper, parameters, upper=False)
     lower = _just_below(law, lower)
@@ -54,6 +57,8 @@ def draw_between(
 
     An ordinary draw is kept if it lands inside. Otherwise the nearer tail is inverted.
     """
+    if isinstance(law, Flat):
+        return jit.stage(law.draw_between(lower, upper))
     result = Cell(law.draw(*parameters))
     with jit.when(
         ~((result.get() >= lower) & (result.get() <= upper) & ops.is_finite(result.get()))

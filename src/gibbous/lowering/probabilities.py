@@ -60,6 +60,6 @@ def _functions_of(law: ScalarDistribution) -> Iterator[tuple[str, ScalarFunction
 PROBABILITY_FUNCTIONS = {
     name: function
     for law in DISTRIBUTIONS.values()
-    if isinstance(law, ScalarDistribution) and not isinstance(law, LogLikelihood)
+    if isinstance(law, ScalarDistribution) and law.proper and not isinstance(law, LogLikelihood)
     for name, function in _functions_of(law)
 }

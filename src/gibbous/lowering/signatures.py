@@ -28,7 +28,7 @@ def check_count(scope: Scope, call: Call, parameters: Sequence[str], fix: str = 
     if len(call.arguments) != len(parameters) and "..." not in parameters:
         scope.fail(
             f"{call.name}({', '.join(parameters)}) takes {len(parameters)} "
-            f"argument{'s' * (len(parameters) > 1)}, not {len(call.arguments)}",
+            f"argument{'s' * (len(parameters) != 1)}, not {len(call.arguments)}",
             call.span,
             fix,
         )

@@ -14,6 +14,8 @@ from gibbous.updates import words
 from gibbous.updates.base import Declined
 from gibbous.updates.conjugate import Law, ScalarConjugate, accumulate, links, prior_bounds
 
+PRIORS = ("dbeta", "dunif", "dflat", "dhalfflat")
+
 # The successes and failures that a child stands for.
 CHILDREN: dict[str, Callable[..., tuple[Number, Number]]] = {
     "dbern": lambda y: (y, 1 - y),
@@ -47,7 +49,7 @@ class ConjugateBeta(ScalarConjugate):
     @classmethod
     def match(cls, near: Neighbourhood) -> Self | Declined | None:
         facts = near.draw.facts
-        if near.draw.law.name not in ("dbeta", "dunif") or facts.low < 0 or facts.high > 1:
+        if near.draw.law.name not in PRIORS or facts.low < 0 or facts.high > 1:
             return None
         found = links(near, dict.fromkeys(CHILDREN, 0))
         if isinstance(found, Declined):

@@ -23,9 +23,11 @@ PRIORS: dict[str, Share] = {
     "dexp": lambda rate: (1.0, rate),
     "dchisqr": lambda df: (df / 2, 0.5),
     "dunif": lambda low, high: (1.0, 0.0),
+    "dflat": lambda: (1.0, 0.0),
+    "dhalfflat": lambda: (1.0, 0.0),
     "dpar": lambda shape, minimum: (-shape, 0.0),
 }
-PURE_POWERS = ("dunif", "dpar")
+PURE_POWERS = ("dunif", "dflat", "dhalfflat", "dpar")
 
 # For each child: which parameter is c g, and what its value y adds to g's shape and rate.
 CHILDREN: dict[str, tuple[int, Share]] = {

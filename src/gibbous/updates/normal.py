@@ -21,6 +21,8 @@ from gibbous.updates.conjugate import Law, ScalarConjugate, accumulate, links, p
 PRIORS: dict[str, Callable[..., tuple[Number, Number]]] = {
     "dnorm": lambda mean, precision: (precision, precision * mean),
     "dunif": lambda low, high: (0.0, 0.0),
+    "dflat": lambda: (0.0, 0.0),
+    "dhalfflat": lambda: (0.0, 0.0),
     "dexp": lambda rate: (0.0, -rate),
 }
 MEAN_OF = {"dnorm": 0, "dlnorm": 0, "dmnorm": 0}
@@ -82,7 +84,7 @@ class ConjugateNormal(ScalarConjugate):
 
     x | rest ~ N(h / P, precision P), P = t + sum(t_i b_i^2), h = t m + sum(t_i b_i (y_i - a_i)).
 
-    Uniform and exponential priors are the limits with t = 0, and bounds carry over.
+    Flat and exponential priors are the limits with t = 0, and bounds carry over.
     """
 
     title = "conjugate normal"
