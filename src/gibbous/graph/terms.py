@@ -13,12 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gibbous.arrays import Column, Floats, Ints, compact, distinct, spread, take, unroll, whole
-from gibbous.functions import ops
 from gibbous.functions.ops import Number, Op, Symbolic
 from gibbous.graph.facts import Facts, facts_of_result, facts_of_values
+from gibbous.graph.rules import LOOKAHEAD, RULES
 from gibbous.program.syntax import Expression
-
-LOOKAHEAD = 5  # how deep a rule looks into a term, whose parts may be shared many times over
 
 
 class Label(NamedTuple):
@@ -30,6 +28,8 @@ class Label(NamedTuple):
 
 class Term(Symbolic):
     label: Label | None = None
+    folded = False  # whether it is a column of numbers
+    constant: float | None = None  # its value, if that is known and the same in every row
 
     @property
     def facts(self) -> Facts:
@@ -38,6 +38,21 @@ class Term(Symbolic):
     @property
     def parts(self) -> Sequence[Term]:
         return ()
+
+    def inside(self, *candidates: Op) -> Sequence[Term]:
+        """Its arguments, if it applies one of the operations."""
+        return ()
+
+    def same_as(self, other: Term, depth: int = LOOKAHEAD) -> bool:
+        """Whether the two can be seen to be equal."""
+        if self is other or not depth:
+            return self is other
+        return self._same_head(other) and all(
+            a.same_as(b, depth - 1) for a, b in zip(self.parts, other.parts, strict=True)
+        )
+
+    def _same_head(self, other: Term) -> bool:
+        return False
 
     def apply(self, op: Op, arguments: Sequence[Number]) -> Term:
         return _simplified(op, *map(as_term, arguments))
@@ -53,8 +68,14 @@ class Term(Symbolic):
 class Known(Term):
     """A column of numbers."""
 
+    folded = True
+
     def __init__(self, values: ArrayLike) -> None:
         self.values: Floats = compact(np.asarray(values, np.float64))
+        self.constant = None if self.values.ndim else float(self.values)
+
+    def _same_head(self, other: Term) -> bool:
+        return isinstance(other, Known) and np.array_equal(self.values, other.values)
 
     @cached_property
     def facts(self) -> Facts:
@@ -73,6 +94,12 @@ class Apply(Term):
     @property
     def parts(self) -> Sequence[Term]:
         return self.arguments
+
+    def inside(self, *candidates: Op) -> Sequence[Term]:
+        return self.arguments if self.op in candidates else ()
+
+    def _same_head(self, other: Term) -> bool:
+        return isinstance(other, Apply) and self.op is other.op
 
 
 class Axis(NamedTuple):
@@ -119,6 +146,13 @@ class Read(Term):
     def plain(self) -> bool:
         """Whether it is one element at a fixed address."""
         return not self.axes and not self.picks
+
+    def _same_head(self, other: Term) -> bool:
+        return (
+            isinstance(other, Read)
+            and [pick.stride for pick in self.picks] == [pick.stride for pick in other.picks]
+            and np.array_equal(self.base, other.base)
+        )
 
     def columns(self) -> list[Ints]:
         return [self.base, *(column for axis in self.axes for column in axis)]
@@ -260,151 +294,9 @@ def numbers_at(term: Term, row: int, values: Floats) -> Floats:
     return spread(elements, math.prod(shape)).reshape(shape)
 
 
-def _constant(term: Term) -> float | None:
-    return float(term.values) if isinstance(term, Known) and not term.values.ndim else None
-
-
-def _inside(term: Term, *candidates: Op) -> Sequence[Term]:
-    """The term's arguments, if it applies one of the operations."""
-    return term.arguments if isinstance(term, Apply) and term.op in candidates else ()
-
-
-def _same(a: Term, b: Term, depth: int = LOOKAHEAD) -> bool:
-    if a is b or not depth:
-        return a is b
-    if isinstance(a, Known) and isinstance(b, Known):
-        return np.array_equal(a.values, b.values)
-    if isinstance(a, Read) and isinstance(b, Read):
-        alike = [p.stride for p in a.picks] == [p.stride for p in b.picks]
-        alike = alike and np.array_equal(a.base, b.base)
-    else:
-        alike = isinstance(a, Apply) and isinstance(b, Apply) and a.op is b.op
-    return alike and all(_same(x, y, depth - 1) for x, y in zip(a.parts, b.parts, strict=True))
-
-
 def _simplified(op: Op, *arguments: Term) -> Term:
     known = [argument.values for argument in arguments if isinstance(argument, Known)]
     if len(known) == len(arguments):
         return Known(op.compute(*known))
-    simpler = _RULES[op](*arguments) if op in _RULES else None
+    simpler = RULES[op](*arguments) if op in RULES else None
     return Apply(op, arguments) if simpler is None else as_term(simpler)
-
-
-# Each rule gives a simpler or steadier form of an operation, or None.
-
-
-def _add(a: Term, b: Term) -> Number:
-    return b if _constant(a) == 0 else a if _constant(b) == 0 else None
-
-
-def _multiply(a: Term, b: Term) -> Number:
-    if _constant(a) == 1 or _constant(b) == 1:
-        return b if _constant(a) == 1 else a
-    return ops.square(a) if _same(a, b) else None
-
-
-def _times(a: Term, b: Term) -> Number:
-    if 0 in (_constant(a), _constant(b)):
-        return 0.0
-    x, y = a.facts, b.facts
-    plain = (x.finite and (y.finite or x.nonzero)) or (y.finite and y.nonzero)
-    return a * b if plain else _multiply(a, b)
-
-
-def _power(base: Term, exponent: Term) -> Number:
-    k = _constant(exponent)
-    if k in (-4, -3, -2, -1, -0.5):
-        return 1 / ops.power(base, -exponent)
-    if k in (0, 0.5, 1):
-        return 1.0 if k == 0 else base if k == 1 else ops.sqrt(base)
-    if k in (2, 3, 4):
-        return (
-            ops.square(base) * ops.power(base, exponent - 2) if k < 4 else ops.square(base * base)
-        )
-    # Quicker, but a little inexact, which matters if the result could be a round number.
-    round_result = exponent.facts.whole and (isinstance(base, Known) or base.facts.whole)
-    if k is None and base.facts.low >= 0 and exponent.facts.finite and not round_result:
-        return ops.exp(ops.times(exponent, ops.log(base)))
-    return None
-
-
-def _log(x: Term) -> Number:
-    if inner := _inside(x, ops.exp):
-        return inner[0]
-    if inner := _inside(x, ops.ilogit):
-        return ops.log_ilogit(*inner)
-    if inner := _inside(x, ops.normal_cdf):
-        return ops.log_probit_chance(*inner)
-    factors = _inside(x, ops.multiply, ops.times)
-    if factors and all(f.facts.low >= 0 for f in factors) and _has_exponential_factor(x):
-        return ops.log(factors[0]) + ops.log(factors[1])
-    return None
-
-
-def _has_exponential_factor(term: Term, depth: int = LOOKAHEAD) -> bool:
-    factors = _inside(term, ops.multiply, ops.times) if depth else ()
-    return bool(_inside(term, ops.exp)) or any(
-        _has_exponential_factor(f, depth - 1) for f in factors
-    )
-
-
-def _log_complement(p: Term) -> Number:
-    if inner := _inside(p, ops.ilogit):
-        return ops.minimum(-inner[0], 0.0) - ops.logistic_excess(inner[0])
-    if inner := _inside(p, ops.normal_cdf):
-        return ops.log_probit_chance(-inner[0])
-    if inner := _inside(p, ops.icloglog):
-        return -ops.exp(inner[0])
-    return None
-
-
-def _chance_of(outcome: Term, p: Term) -> Number:
-    if isinstance(p, Apply) and p.op in (ops.ilogit, ops.normal_cdf):
-        return p.op(ops.where(outcome, 1.0, -1.0) * p.arguments[0])
-    return None
-
-
-def _where(condition: Term, a: Term, b: Term) -> Number:
-    truth = _constant(condition)
-    return None if truth is None else a if truth else b
-
-
-def _both(a: Term, b: Term) -> Number:
-    for known, other in ((a, b), (b, a)):
-        if _constant(known) == 1 and other.facts.binary and other.facts.finite:
-            return other
-    return None
-
-
-def _less(a: Term, b: Term) -> Number:
-    if not (a.facts.finite or isinstance(a, Known)) or not (b.facts.finite or isinstance(b, Known)):
-        return None
-    if a.facts.high < b.facts.low or _constant(b) == math.inf or _constant(a) == -math.inf:
-        return 1.0
-    return 0.0 if a.facts.low >= b.facts.high else None
-
-
-def _less_equal(a: Term, b: Term) -> Number:
-    # NaN may be overlooked here: whatever asks goes on to use the value, or tests for NaN.
-    return 1.0 if a.facts.high <= b.facts.low else None
-
-
-_RULES: dict[Op, Callable[..., Number]] = {
-    ops.add: _add,
-    ops.subtract: lambda a, b: a if _constant(b) == 0 else None,
-    ops.multiply: _multiply,
-    ops.times: _times,
-    ops.divide: lambda a, b: a if _constant(b) == 1 else None,
-    ops.absolute: lambda x: ops.absolute(*inner) if (inner := _inside(x, ops.negative)) else None,
-    ops.unless_negative: lambda x: x if x.facts.low >= 0 else None,
-    ops.power: _power,
-    ops.log: _log,
-    ops.log_complement: _log_complement,
-    ops.chance_of: _chance_of,
-    ops.where: _where,
-    ops.both: _both,
-    ops.less: _less,
-    ops.less_equal: _less_equal,
-    ops.is_nan: lambda x: 0.0 if x.facts.finite else None,
-    ops.is_whole: lambda x: 1.0 if x.facts.whole else None,
-}
