@@ -1,12 +1,15 @@
-"""The inline exp and log against libm."""
+"""The inline functions against libm and SciPy."""
 
+import math
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.special
 
 from gibbous import jit
-from gibbous.jit import elementary
+from gibbous.jit import elementary, special
 
 LEAST, MOST = sys.float_info.min, sys.float_info.max
 SMALL = [0, 5e-324, 1e-310, LEAST, 1e-17, 2.0**-53, 0.5, 1 - 2.0**-53, 1, 1 + 2.0**-52, 2]
@@ -60,3 +63,52 @@ def test_is_exact_where_the_answer_is_plain(lanes):
     np.testing.assert_array_equal(computed(elementary.exp, x, lanes)[[0, 3]], [1, 0])
     np.testing.assert_array_equal(computed(elementary.log, x, lanes), [-np.inf, 0, np.nan, np.nan])
     np.testing.assert_array_equal(computed(elementary.log1p, x, lanes)[[0, 2]], [0, -np.inf])
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_log_gamma(lanes):
+    near = np.logspace(-15, -3, 50)
+    x = np.abs(np.r_[arguments(), np.linspace(0, 12, 4000), 2 + near, 2 - near, 8 - near, 8 + near])
+    found, expected = computed(special.log_gamma, x, lanes), scipy.special.gammaln(x)
+    # SciPy overflows early at both ends, and loses its relative accuracy beside the zeros.
+    tiny, huge = (x > 0) & (x < 1e-300), (x > 1e305) & (x < np.inf)
+    expected[tiny] = -np.log(x[tiny])
+    with np.errstate(over="ignore"):
+        expected[huge] = x[huge] * (np.log(x[huge]) - 1)
+    for zero in (1, 2):
+        close, k = np.abs(x - zero) < 0.25, np.arange(2, 30)
+        series = [0, scipy.special.digamma(zero), *(-1.0) ** k * scipy.special.zeta(k, zero) / k]
+        expected[close] = np.polynomial.polynomial.polyval(x[close] - zero, series)
+    np.testing.assert_allclose(found, expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_log_gamma_at_its_poles_and_between(lanes):
+    found = computed(special.log_gamma, np.array([-0.0, -3, -0.5, np.nan]), lanes)
+    np.testing.assert_array_equal(found, [np.inf, np.inf, np.nan, np.nan])
+
+
+def normal_tail(distance):
+    """SciPy's ndtr rounds the square, which costs three digits far out."""
+    half_square = Fraction(distance) ** 2 / 2
+    lost = float(half_square - Fraction(float(half_square)))
+    scaled = scipy.special.erfcx(distance / math.sqrt(2)) / 2
+    return math.exp(-half_square) * (1 - lost) * scaled
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_normal_tails_keep_their_digits(lanes):
+    distance = np.r_[np.logspace(-20, 0, 500), np.linspace(0, 37.5, 3500)]
+    tail, x = np.array([normal_tail(d) for d in distance]), np.r_[-distance, distance]
+    found = computed(special.normal_cdf, x, lanes)
+    np.testing.assert_allclose(found, np.r_[tail, 1 - tail], rtol=1e-14)
+    found = computed(special.log_normal_cdf, x, lanes)
+    np.testing.assert_allclose(found, np.r_[np.log(tail), np.log1p(-tail)], rtol=1e-14)
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_normal_edges(lanes):
+    x = np.array([0, np.nan, np.inf, -np.inf, MOST, -MOST, 39, -39, -1e3, -1e20, -1e35, -1e150])
+    np.testing.assert_array_equal(computed(special.normal_cdf, x, lanes), scipy.special.ndtr(x))
+    found = computed(special.log_normal_cdf, x, lanes)
+    np.testing.assert_allclose(found, scipy.special.log_ndtr(x), rtol=1e-14)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ import scipy.special
 
 from gibbous import jit
 from gibbous.functions.internal import IF_POSITIVE
-from gibbous.jit import BOOL, FLOAT, Value, elementary, foreign
+from gibbous.jit import BOOL, FLOAT, Value, elementary, foreign, special
 from gibbous.jit.values import intrinsic
 
 Number: TypeAlias = Any  # a float, a staged Value or a Symbolic
@@ -67,6 +68,11 @@ def _special(name: str, cost: int = CALL_COST, **traits: Any) -> Op:
     return Op(name, getattr(scipy.special, name), foreign.special(name), cost, **traits)
 
 
+def _off_the_ends(p: Number, choose: Callable[..., Number]) -> Number:
+    epsilon = sys.float_info.epsilon
+    return choose(p < sys.float_info.min, epsilon, choose(p == 1, 1 - epsilon, p))
+
+
 def _intrinsic(name: str, on_arrays: Callable[..., Any], **traits: Any) -> Op:
     return Op(name, on_arrays, lambda x: intrinsic(name, x), increasing=True, **traits)
 
@@ -89,6 +95,7 @@ absolute = Op("abs", np.abs, abs, values=(0, math.inf))
 sqrt = _intrinsic("sqrt", np.sqrt, cost=6, values=(0, math.inf))
 floor = _intrinsic("floor", np.floor)
 trunc = _intrinsic("trunc", np.trunc)
+round_to_even = _intrinsic("rint", np.rint)
 minimum = Op(
     "min", np.minimum, lambda a, b: jit.where(b == b, jit.at_most(a, b), b), increasing=True
 )
@@ -141,17 +148,45 @@ icloglog = Op(
     (0, 1),
     increasing=True,
 )
-normal_cdf = _special("ndtr", cost=2 * INLINE_COST, values=(0, 1), increasing=True)
-log_normal_cdf = _special("log_ndtr", values=(-math.inf, 0), increasing=True)
+# The language's phi. As in JAGS, a result that rounds to 0 or 1 is moved 2^-52 inside, so it is not
+# monotone. Its logarithm simplifies to an exact form. For a true tail, use log_normal_cdf.
+normal_cdf = Op(
+    "phi",
+    lambda x: _off_the_ends(scipy.special.ndtr(x), np.where),
+    lambda x: _off_the_ends(special.normal_cdf(x), jit.where),
+    2 * INLINE_COST,
+    (0, 1),
+)
+log_normal_cdf = Op(
+    "log_ndtr",
+    scipy.special.log_ndtr,
+    special.log_normal_cdf,
+    3 * INLINE_COST,
+    (-math.inf, 0),
+    increasing=True,
+)
+scaled_normal_tail = Op(
+    "scaled.tail",
+    lambda x: scipy.special.erfcx(np.minimum(np.abs(x), special.FARTHEST) / math.sqrt(2)) / 2,
+    special.scaled_normal_tail,
+    INLINE_COST,
+    (0, 0.5),
+)
 normal_quantile = _special("ndtri", increasing=True)
 normal_quantile_of_log = _special("ndtri_exp", increasing=True)
-log_gamma = _special("gammaln")
+log_gamma = Op(
+    "loggam",
+    lambda x: np.where(x > 0, scipy.special.gammaln(x), np.where(x == np.floor(x), np.inf, np.nan)),
+    special.log_gamma,
+    2 * INLINE_COST,
+)
 gamma_cdf, gamma_tail = _special("gammainc"), _special("gammaincc")
 gamma_cdf_inverse, gamma_tail_inverse = _special("gammaincinv"), _special("gammainccinv")
 beta_cdf, beta_cdf_inverse = _special("betainc"), _special("betaincinv")
 # Reflecting the lower tail would lose an x near zero, where a small shape puts much of the mass.
 beta_tail, beta_tail_inverse = _special("betaincc"), _special("betainccinv")
 student_cdf, student_cdf_inverse = _special("stdtr"), _special("stdtrit")
+noncentral_student_cdf = _special("nctdtr")
 # The probability of outcome y, 0 or 1, when 1 has probability p.
 chance_of = Op(
     "chance",
@@ -173,13 +208,15 @@ def log_ilogit(x: Number) -> Number:
 def log_probit_chance(x: Number) -> Number:
     """`log_normal_cdf` for likelihoods, where only the absolute error matters.
 
-    x and -x share one quick library call. Where that underflows, Mills's series takes over.
+    x and -x share all but the logarithm.
     """
-    distance, far = absolute(x), x < -30
-    tail, r = normal_cdf(-distance), 1 / distance
-    q = square(r)
-    series = r * (1 - q * (1 - 3 * q * (1 - 5 * q * (1 - 7 * q)))) * (2 * math.pi) ** -0.5
-    return log(where(far, series, where(x < 0, tail, 1 - tail))) - where(far, 0.5 * square(x), 0.0)
+    distance = absolute(x)
+    scaled, exponent = scaled_normal_tail(distance), -0.5 * square(distance)
+    return log(where(x < 0, scaled, 1 - scaled * exp(exponent))) + where(x < 0, exponent, 0.0)
+
+
+def ceiling(x: Number) -> Number:
+    return 0.0 - floor(-x)
 
 
 def log_factorial(x: Number) -> Number:

@@ -22,19 +22,19 @@ _EXP_SERIES = [1 / math.factorial(k) for k in range(2, 14)]
 _ATANH_SERIES = [2 / k for k in range(3, 21, 2)]
 
 
-def _polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
     """Estrin's scheme, whose chain of dependent operations is short."""
     if len(coefficients) == 1:
         return stage(coefficients[0])
     pairs = [a + b * x for a, b in zip(coefficients[::2], coefficients[1::2], strict=False)]
-    return _polynomial(x * x, [*pairs, *coefficients[2 * len(pairs) :]])
+    return polynomial(x * x, [*pairs, *coefficients[2 * len(pairs) :]])
 
 
 def _split_exp(x: Value) -> tuple[Value, Value]:
     """m and whole n such that exp(x) = (1 + m) 2^n."""
     n = (x * math.log2(math.e) + _ROUNDER) - _ROUNDER
     r = (x - n * _LN2_HIGH) - n * _LN2_LOW
-    return r + r * r * _polynomial(r, _EXP_SERIES), n
+    return r + r * r * polynomial(r, _EXP_SERIES), n
 
 
 def _power_of_two(n: Value) -> Value:
@@ -44,7 +44,7 @@ def _power_of_two(n: Value) -> Value:
 def _twice_atanh(s: Value) -> Value:
     """log((1 + s) / (1 - s)), for |s| up to 0.172."""
     square = s * s
-    return 2 * s + s * square * _polynomial(square, _ATANH_SERIES)
+    return 2 * s + s * square * polynomial(square, _ATANH_SERIES)
 
 
 @pure
