@@ -1,5 +1,6 @@
 """Every distribution with a vector or matrix in it, against SciPy."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -7,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 from distributions.probes import assert_follows, forward_draws, log_densities
-from scipy import stats
+from scipy import integrate, stats
 
 import gibbous as gb
 from gibbous.distributions import DISTRIBUTIONS
@@ -77,7 +78,83 @@ def choice(name, parameters, law, possible, impossible):
     return Case(name, parameters, law.logpmf, possible, impossible, [(lambda x: x, law)])
 
 
+def ordered(name, noise, mean, cuts):
+    edges = np.r_[-np.inf, cuts, np.inf] - mean
+    below, above = np.diff(noise.cdf(edges)), -np.diff(noise.sf(edges))
+    categories = list(range(1, len(edges)))
+    law = stats.rv_discrete(values=(categories, np.where(edges[1:] < 0, below, above)))()
+    return choice(name, (mean, cuts), law, categories, [0, len(edges)])
+
+
+def normal_mixture(weights):
+    parts, shares = stats.norm(MEAN, MATRIX.diagonal() ** -0.5), weights / weights.sum()
+
+    class Mixture(stats.rv_continuous):
+        def _cdf(self, x):
+            return parts.cdf(x[..., None]) @ shares
+
+    return Case(
+        "dnormmix",
+        (MEAN, MATRIX.diagonal(), weights),
+        lambda x: np.logaddexp.reduce(parts.logpdf(x) + np.log(shares)),
+        [0.3, -2, 900],
+        [],
+        [(lambda x: x, Mixture()())],
+    )
+
+
+def subset(weights, size):
+    sets = np.array([s for s in itertools.product([0, 1], repeat=4) if sum(s) == size])
+    chances = np.prod(weights**sets, axis=1) / np.prod(weights**sets, axis=1).sum()
+    code = np.array([8, 4, 2, 1])
+    law = stats.rv_discrete(values=(sets @ code, chances))()
+    wrong = [[1, 1, 1, 0], [2, 0, 0, 0]]
+    margins = [(lambda x: x @ code, law)]
+    return Case(
+        "dsample", (weights, size), lambda x: law.logpmf(x @ code), sets.tolist(), wrong, margins
+    )
+
+
+def scaled_wishart(scales, df):
+    def log_density(x):
+        """The Wishart's density is a product over the hidden gamma variables."""
+        plain = stats.wishart(df + 2, np.eye(3) / (2 * df)).logpdf(x)
+
+        def factor(a, j):
+            ratio = a ** (df / 2 + 1) * np.exp(-df * x[j, j] * (a - 1))
+            return ratio * stats.gamma.pdf(a, 0.5, scale=scales[j] ** 2)
+
+        means = [
+            integrate.quad(factor, 0, np.inf, (j,), epsabs=0, epsrel=1e-12)[0] for j in range(3)
+        ]
+        return plain + np.log(means).sum()
+
+    margins = [
+        (lambda x, j=j: np.linalg.inv(x)[:, j, j] / scales[j] ** 2, stats.f(1, df))
+        for j in range(3)
+    ]
+    return Case("dscaled.wishart", (scales, df), log_density, [MATRIX], [-MATRIX], margins)
+
+
 CASES = [
+    ordered("dordered.logit", stats.logistic, 0.4, [-1, 0.5, 60]),
+    ordered("dordered.probit", stats.norm, 0.4, [-20, 0.5, 1, 25]),
+    ordered("dordered.probit", stats.norm, 0.4, [1]),
+    normal_mixture(np.array([1, 3, 2.0])),
+    *(subset(np.array([1, 2, 30, 0.5]), size) for size in (0, 1, 2, 4)),
+    scaled_wishart(np.array([1, 2, 0.5]), 3),
+    Case(
+        "drw1",
+        (4, [1, 2, 3]),
+        lambda x: stats.norm(0, 0.5).logpdf(np.diff(x)).sum(),
+        [[-1, 0, 1], [5, 6, 3]],
+        [],
+        [
+            (lambda x: x[:, 2] - x[:, 0], stats.norm(0, 0.5**0.5)),
+            (lambda x: x[:, 1], stats.norm(0, 0.5**0.5 / 3)),
+            (lambda x: x.sum(axis=1).round(12), stats.randint(0, 1)),
+        ],
+    ),
     choice(
         "dcat",
         (WEIGHTS,),
@@ -142,6 +219,17 @@ def test_log_density(k):
 
 
 @every_case
+def test_the_log_density_is_a_function_too(k):
+    case, count = CASES[k], len(CASES[k].possible)
+    data = {f"p{j}": value for j, value in enumerate(case.parameters)}
+    call = f"logdensity.{case.name[1:]}(x[i{',' * (case.points.ndim - 1)}], {', '.join(data)})"
+    text = f"model {{ for (i in 1:{len(case.points)}) {{ z[i] <- {call} }} }}"
+    store = gb.parse_model(text, data | {"x": case.points})._compiled.graph.store
+    expected = [case.log_density(x) for x in case.points[:count]] + [-np.inf] * len(case.impossible)
+    np.testing.assert_allclose(store.known(store.variables["z"]), expected, rtol=1e-10, atol=1e-10)
+
+
+@every_case
 def test_impossible_values_and_only_those_are_explained(k):
     case = CASES[k]
     parameters = [np.array(value, float) for value in case.parameters]
@@ -172,6 +260,9 @@ def test_draws(k):
         *("x ~ dcat(c(0, 0))", "x ~ dcat(c(2, -1))", "x[1:2] ~ ddirch(c(1, -1))"),
         *("x[1:2] ~ dmulti(c(1, 1), 1.5)", "x ~ dinterval(0, c(2, 1))"),
         *("x[1:3] ~ dmnorm(m, -A)", "x[1:3] ~ dmt(m, A, 0)", "x[1:3, 1:3] ~ dwish(A, 2)"),
+        *("x ~ dordered.logit(0, c(2, 1))", "x ~ dnormmix(m, m, c(1, 1, 1))"),
+        *("x ~ dsample(c(1, 1), 3)", "x ~ drw1(1, c(1, 2, 4))", "x ~ dscaled.wishart(m, 2)"),
+        "x <- logdensity.mnorm(m, m, -A)",
     ],
 )
 def test_invalid_parameters_are_an_error(statement):

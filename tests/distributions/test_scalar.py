@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from distributions.probes import DRAWS, assert_follows, forward_draws, log_densities
 from scipy import stats
-from scipy.integrate import simpson
+from scipy.integrate import cumulative_simpson, simpson
 
 import gibbous as gb
 from gibbous.distributions import DISTRIBUTIONS
@@ -29,6 +29,18 @@ SCIPY = {
     "dlnorm": lambda mean, tau: stats.lognorm(tau**-0.5, scale=math.exp(mean)),
     "dgen.gamma": lambda shape, rate, power: stats.gengamma(shape, power, scale=1 / rate),
     "df": stats.f,
+    "dnt": lambda mean, tau, df: stats.nct(df, mean * tau**0.5, scale=tau**-0.5),
+    "dnchisqr": stats.ncx2,
+    "dinvgamma": lambda shape, scale: stats.invgamma(shape, scale=scale),
+    "dscaled.gamma": lambda scale, df: stats.f(df, 1, scale=scale**-2),
+    "dgev": lambda location, scale, shape: stats.genextreme(-shape, location, scale),
+    "dgpar": lambda location, scale, shape: stats.genpareto(shape, location, scale),
+    "dweib3": lambda shape, rate, origin: stats.weibull_min(shape, origin, rate ** (-1 / shape)),
+    "dtriang": lambda low, mode, high: stats.triang((mode - low) / (high - low), low, high - low),
+    "dgeom0": lambda p: stats.geom(p, loc=-1),
+    "dgeom1": stats.geom,
+    "dbetabin": lambda a, b, size: stats.betabinom(size, a, b),
+    "dhyper": lambda n1, n2, size, odds: stats.nchypergeom_fisher(n1 + n2, n1, size, odds),
     "dbern": stats.bernoulli,
     "dbin": lambda p, size: stats.binom(size, p),
     "dpois": stats.poisson,
@@ -110,12 +122,24 @@ TABLE = {
     "dlnorm": [(0.5, 2), (1, 3), (1e15, None), (None, 1e-7)],
     "dgen.gamma": [(2, 1.5, 0.7), (0.5, 4), (1000, None)],
     "df": [(5, 7), (0.5, 2), (1e6, None), (None, 1e-7)],
+    "dnt": [(0.5, 4, 3), (0.2, 2), (1e3, None)],
+    "dnchisqr": [(3, 2), (1, 4), (None, 1e-6)],
+    "dinvgamma": [(2.5, 3), (0.4, 1.5), (1e6, None), (None, 0.02)],
+    "dscaled.gamma": [(2, 3), (0.1, 2), (1e9, None), (None, 1e-7)],
+    "dgev": [(1, 2, 0.3), (0, 3), (1e7, None), (None, -3)],
+    "dgpar": [(0.2, 2, 0.3), (0.5, 3), (1e7, None)],
+    "dweib3": [(1.7, 0.6, -1), (0.5, 2), (100, None)],
+    "dtriang": [(-1, 0.5, 3), (0, 1), (2.99, None)],
+    "dgeom0": [(0.3,), (2, 6), (500, None)],
+    "dgeom1": [(0.3,), (2, 6), (None, 1)],
+    "dbetabin": [(0.5, 0.7, 40), (1, None), (3, 7)],
+    "dhyper": [(9, 6, 8, 2.5), (3, 7), (7, None)],
     "dbern": [(0.3,)],
     "dbin": [(0.3, 200), (55, 62), (150, None), (None, 3), (200, None)],
     "dpois": [(4.5,), (1, None), (2.5, 6.5), (3, 3), (100, None)],
     "dnegbin": [(0.3, 2.5), (2, 9), (500, None), (None, 1)],
 }
-NOT_DENSITIES = ("dloglik", "dflat", "dhalfflat")
+NOT_DENSITIES = ("dloglik", "dflat", "dhalfflat", "dconstraint", "dpick")  # tested elsewhere
 EDGES = [
     Case("dgamma", (0.001, 0.001)),
     Case("dgamma", (0.001, 0.001), 1e-30, 100),
@@ -125,6 +149,18 @@ EDGES = [
     Case("dbeta", (1, 1)),
     Case("df", (0.02, 4)),
     Case("dt", (0, 1, 0.3)),
+    Case("dnt", (5, 1, 0.3)),
+    Case("dnt", (-0.1, 1, 80)),
+    Case("dnchisqr", (0.4, 0)),
+    Case("dnchisqr", (1.5, 60)),
+    Case("dgev", (1, 2, 0)),
+    Case("dgev", (1, 2, -0.4)),
+    Case("dgpar", (0.2, 2, 0)),
+    Case("dgpar", (0.2, 2, -0.4)),
+    Case("dtriang", (0, 0, 2)),
+    Case("dtriang", (0, 2, 2)),
+    Case("dgeom1", (1,)),
+    Case("dhyper", (300, 500, 400, 0.3)),
     Case("dbern", (0,)),
     Case("dbern", (1,)),
     Case("dbin", (0, 7)),
@@ -205,6 +241,14 @@ UNDERFLOWING = [
     (Case("dgamma", (900, 1), None, 100), np.linspace(96, 100, 2001)),
     (Case("dbeta", (11, 9990), 0.5, None), np.linspace(0.5, 0.502, 2001)),
     (Case("dbeta", (3000, 20), None, 0.5), np.linspace(0.494, 0.5, 2001)),
+    (Case("dt", (0, 1, 2000), 60, None), np.linspace(60, 61.5, 2001)),
+    (Case("dt", (1, 4, 2000), -31, -29), np.linspace(-29.75, -29, 2001)),
+    (Case("df", (10, 3000), 400, None), np.linspace(400, 414, 2001)),
+    (Case("df", (2000, 10), None, 0.004), np.linspace(0.0038, 0.004, 2001)),
+    (Case("dinvgamma", (2.5, 3), None, 0.002), np.linspace(0.00196, 0.002, 2001)),
+    (Case("dnchisqr", (3, 2), 2000, None), np.linspace(2000, 2060, 2001)),
+    (Case("dgev", (0, 1, 0), 900, None), np.linspace(900, 930, 2001)),
+    (Case("dhyper", (900, 900, 900, 1), 880, None), np.arange(880.0, 901)),
 ]
 
 
@@ -218,15 +262,18 @@ def test_a_tail_too_far_out_for_scipy(case, grid):
     assert (density.sum() if case.discrete else simpson(density, x=grid)) == pytest.approx(
         1, abs=1e-8
     )
+    draws = forward_draws(gb.parse_model(f"model {{ z ~ {case.call()} }}"), ["z"], 2000)["z"]
     if case.discrete:
         cumulative = np.r_[0, density.cumsum()]
-        draws = forward_draws(gb.parse_model(f"model {{ z ~ {case.call()} }}"), ["z"], 5000)["z"]
         assert_follows(draws, lambda x: cumulative[np.searchsorted(grid, x, "right")], True)
+    else:
+        cumulative = cumulative_simpson(density, x=grid, initial=0)
+        assert_follows(draws, lambda x: np.interp(x, grid, cumulative))
 
 
-def test_a_tail_that_cannot_be_inverted_is_refused_and_not_drawn_wrongly():
-    with pytest.raises(gb.GibbousError, match="no value of x could be drawn"):
-        forward_draws(gb.parse_model("model { x ~ dgamma(1, 1) T(800, 900) }"), ["x"], 1)
+def test_a_gamma_tail_that_underflows_is_drawn_exactly():
+    draws = forward_draws(gb.parse_model("model { x ~ dgamma(1, 1) T(800, 802) }"), ["x"])["x"]
+    assert_follows(draws - 800, stats.truncexpon(2).cdf)
 
 
 def test_a_large_power_brings_back_gamma_draws_that_would_underflow():
@@ -246,6 +293,8 @@ def test_the_comparison_of_draws_notices_a_wrong_law():
         *("dnorm(0, 0)", "dt(0, 1, 0)", "dunif(1, 1)", "dbeta(0, 1)", "dgamma(1, -1)"),
         *("dbern(1.1)", "dbin(0.5, 2.5)", "dpois(-1)", "dnegbin(0, 1)", "dnorm(0, 1) T(2, 1)"),
         *("dpois(3) T(1.2, 1.8)", "dbin(0.5, 3) T(4,)", "dgamma(1, 1) T(, -1)"),
+        *("dhyper(2, 2, 5, 1)", "dtriang(0, 2, 1)", "dgeom0(0)", "dnchisqr(1, -1)"),
+        *("dgev(0, 0, 1)", "dpick(2, 0, 1)", "dbetabin(1, 1, 0.5)"),
     ],
 )
 def test_an_impossible_distribution_is_an_error(call):

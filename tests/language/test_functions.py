@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 import gibbous as gb
 from gibbous.functions.array import ARRAY_FUNCTIONS
@@ -47,6 +47,31 @@ CASES = {
     "ifelse(x > 0, log(x), p)": np.where(x > 0, np.log(abs(x)), p),
     "round(x)": np.floor(x + 0.5),
     "trunc(x)": np.trunc(x),
+    "floor(x)": np.floor(x),
+    "ceiling(x)": np.ceil(x),
+    "cube(x)": x**3,
+    "log1p(p)": np.log1p(p),
+    "gammap(p, k)": special.gammainc(p, 2),
+    "expit(x) + iprobit(x)": special.expit(x) + special.ndtr(x),
+    "lgamma(p) + lfactorial(p)": special.gammaln(p) + special.gammaln(p + 1),
+    "phi(c(-20, -5, 20) * k)": [2.0**-52, special.ndtr(-10), 1 - 2.0**-52],
+    "dround(x, 1) + dround(x, 0) + dround(100 * x, -k)": [-203.5, 0.5, 204.2],
+    "logdensity.round(2.2, x, 1)": [-np.inf, -np.inf, 0],
+    "dsum(x, p, p)": x + 2 * p,
+    "dinterval(p[2], x) + 10 * dinterval(k, p[1])": 11,
+    "dinterval(0, sort(long))": (long < 0).sum(),
+    "chol(S)": np.linalg.cholesky(S).T,
+    "solve(W[1:3,])": np.linalg.inv(W[:3]),
+    "solve(W[1:3,], x)": np.linalg.solve(W[:3], x),
+    "solve(W[1:3,] * (W[1:3,] != W[1,1]), t(A))": np.linalg.solve(W[:3] * (W[0, 0] != W[:3]), A.T),
+    **{f"mexp({t} * W[1:3,])": linalg.expm(t * W[:3]) for t in (0, 0.01, 9)},
+    "ranked(long, k)": np.sort(long)[1],
+    "rank(tied, k) + 10 * rank(tied, 1)": 42,
+    "logdensity.mnorm(x[1:2], p[1:2], S)": stats.multivariate_normal.logpdf(
+        x[:2], p[:2], np.linalg.inv(S)
+    ),
+    "logdensity.pick(x, 0.3, 0.5, 2.25)": [-np.inf, np.log(0.3), np.log(0.7)],
+    "dpick(x, 0.3, 0.5, 0.5)": [0, 1, 0],
     "sqrt(p)": np.sqrt(p),
     "exp(x)": np.exp(x),
     "loggam(p)": special.gammaln(p),
@@ -126,6 +151,18 @@ LAWS = {
     "lnorm": ("1, 4", stats.lognorm(0.5, scale=np.e)),
     "gen.gamma": ("2, 0.5, 3", stats.gengamma(2, 3, scale=2)),
     "f": ("3, 5", stats.f(3, 5)),
+    "nt": ("1, 4, 3", stats.nct(3, 2, scale=0.5)),
+    "nchisqr": ("3, 2", stats.ncx2(3, 2)),
+    "invgamma": ("2, 3", stats.invgamma(2, scale=3)),
+    "scaled.gamma": ("2, 3", stats.f(3, 1, scale=0.25)),
+    "gev": ("1, 2, -0.3", stats.genextreme(0.3, 1, 2)),
+    "gpar": ("0, 2, 0.3", stats.genpareto(0.3, 0, 2)),
+    "weib3": ("2, 3, 0.1", stats.weibull_min(2, 0.1, 3**-0.5)),
+    "triang": ("-1, 1, 3", stats.triang(0.5, -1, 4)),
+    "geom0": ("0.3", stats.geom(0.3, loc=-1)),
+    "geom1": ("0.3", stats.geom(0.3)),
+    "betabin": ("2, 3, 7", stats.betabinom(7, 2, 3)),
+    "hyper": ("5, 6, 4, 2", stats.nchypergeom_fisher(11, 5, 4, 2)),
     "bern": ("0.3", stats.bernoulli(0.3)),
     "bin": ("0.3, 5", stats.binom(5, 0.3)),
     "pois": ("2.5", stats.poisson(2.5)),
@@ -139,8 +176,9 @@ for stem, (parameters, law) in LAWS.items():
     CASES[f"d{stem}({at}, {parameters})"] = np.exp(log_density)
     if stem != "bern":
         CASES[f"p{stem}({at}, {parameters})"] = law.cdf(points)
-    if not discrete:
         CASES[f"q{stem}(p, {parameters})"] = law.ppf(p)
+CASES["qbin(pbin(0:9 * k / 2, 0.3, 9), 0.3, 9)"] = np.arange(10)
+CASES["qpois(p, 1e6 * k)"] = stats.poisson(2e6).ppf(p)
 CASES["qgamma(step(x), 2, 3)"] = [0, np.inf, np.inf]
 CASES["pweib(1, p, k)"] = stats.weibull_min(p, scale=2 ** (-1 / p)).cdf(1)
 CASES["logdensity.norm(100*k, 0, 1)"] = stats.norm.logpdf(200)
@@ -172,6 +210,31 @@ def test_every_named_function_has_a_case():
     called = {word for case in CASES for word in case.replace("(", "( ").split()}
     missed = {name for name in typeable(names) if name[0].isalpha() and f"{name}(" not in called}
     assert missed == {"negative"}  # the unary minus
+
+
+def test_division_with_a_remainder_rounds_down_as_in_r():
+    pairs = [(7, 2), (-7, 2), (7, -2), (5.5, 2), (6, 3)]
+    for name, expected in {"%%": np.mod, "%/%": np.floor_divide}.items():
+        assert [SCALAR_FUNCTIONS[name].formula(*pair) for pair in pairs] == [
+            expected(*pair) for pair in pairs
+        ]
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("solve(M)", "singular"),
+        ("chol(-M)", "not positive definite"),
+        ("ranked(M[1,], 3)", "from 1 to 2"),
+        ("dinterval(1, c(2, 1))", "undefined"),
+        ("dround(1, 0.5)", "undefined"),
+        ("dsum(M, 1)", "cannot combine"),
+        ("qpois(1.5, 2)", "undefined"),
+    ],
+)
+def test_an_argument_outside_the_domain_is_explained(expression, reason):
+    with pytest.raises(gb.GibbousError, match=reason):
+        gb.parse_model(f"model {{ z <- {expression} }}", {"M": [[1, 2], [2, 4]]})
 
 
 def test_dcat_reads_a_matrix_down_its_columns():

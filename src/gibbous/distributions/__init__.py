@@ -1,6 +1,19 @@
 """The distributions of the modelling language, each defined once."""
 
-from gibbous.distributions import categorical, counts, improper, multivariate, positive, real
+from gibbous.distributions import (
+    categorical,
+    choices,
+    counts,
+    extremes,
+    factors,
+    improper,
+    multivariate,
+    noncentral,
+    positive,
+    ratios,
+    real,
+    urns,
+)
 from gibbous.distributions.base import Distribution
 from gibbous.functions.internal import CATEGORICAL_FROM_ZERO
 
@@ -11,7 +24,11 @@ _ALL: tuple[Distribution, ...] = (
     real.Laplace(),
     real.Uniform(),
     real.Beta(),
-    real.LogLikelihood(),
+    noncentral.NoncentralStudent(),
+    extremes.Triangular(),
+    extremes.GeneralisedExtremeValue(),
+    extremes.GeneralisedPareto(),
+    choices.NormalMixture(),
     improper.Flat(),
     improper.HalfFlat(),
     positive.Gamma(),
@@ -21,11 +38,25 @@ _ALL: tuple[Distribution, ...] = (
     positive.Pareto(),
     positive.LogNormal(),
     positive.GeneralisedGamma(),
-    positive.Fisher(),
+    extremes.ShiftedWeibull(),
+    noncentral.NoncentralChiSquared(),
+    ratios.InverseGamma(),
+    ratios.ScaledGamma(),
+    ratios.Fisher(),
     counts.Bernoulli(),
     counts.Binomial(),
     counts.Poisson(),
     counts.NegativeBinomial(),
+    counts.Geometric(),
+    counts.GeometricFromOne(),
+    urns.BetaBinomial(),
+    urns.Hypergeometric(),
+    choices.Pick(),
+    choices.OrderedLogit(),
+    choices.OrderedProbit(),
+    choices.Subset(),
+    factors.LogLikelihood(),
+    factors.Constraint(),
     categorical.Categorical(),
     categorical.Multinomial(),
     categorical.Dirichlet(),
@@ -33,6 +64,8 @@ _ALL: tuple[Distribution, ...] = (
     multivariate.MultivariateNormal(),
     multivariate.MultivariateNormalByCovariance(),
     multivariate.MultivariateStudent(),
+    multivariate.RandomWalk(),
+    multivariate.ScaledWishart(),
     multivariate.Wishart(),
 )
 

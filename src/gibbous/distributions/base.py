@@ -7,7 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from gibbous.functions import ops
 from gibbous.functions.ops import Number
+from gibbous.jit import Value, where
 
 Requirements = dict[str, Number]
 Varies = Callable[..., bool]
@@ -19,6 +21,8 @@ NEARLY_ONE = 1 - 2.0**-53
 
 class Distribution(ABC):
     """Shapes are spelt with a letter for each axis: "nn" is a square matrix, "" a scalar.
+
+    The first paragraph of a subclass's docstring is its entry in the manual.
 
     Every method that takes parameters takes them by position, in the order of `parameters`.
     Their number differs, so the abstract methods take `Any` arguments, which a type checker reads
@@ -104,6 +108,18 @@ def positive(**parameters: Number) -> Requirements:
         f"{name} must be positive and finite": (value > 0) & (value < math.inf)
         for name, value in parameters.items()
     }
+
+
+def counting(**parameters: Number) -> Requirements:
+    return {
+        f"{name} must be a whole number, 0 or more": (n >= 0) & (n < math.inf) & ops.is_whole(n)
+        for name, n in parameters.items()
+    }
+
+
+def require(condition: Value) -> Value:
+    """The term of a log density that rules out whatever fails the condition."""
+    return where(condition, 0.0, -math.inf)
 
 
 def scalars(*names: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbous import jit
 from gibbous.arrays import Floats
-from gibbous.distributions.base import TINY, ArrayDistribution, Varies
+from gibbous.distributions.base import TINY, ArrayDistribution, Varies, require
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import INT, Cell, Value, random
@@ -34,11 +34,7 @@ def choose(weights: Array, total: Value) -> Value:
     return chosen.get()
 
 
-def _require(condition: Value) -> Value:
-    return jit.where(condition, 0.0, -math.inf)
-
-
-def _weights_problem(weights: Floats, name: str = "weights", first: int = 1) -> str:
+def weights_problem(weights: Floats, name: str = "weights", first: int = 1) -> str:
     wrong = np.flatnonzero(~((weights >= 0) & (weights < math.inf)))
     if len(wrong):
         found = f"number {wrong[0] + first} is {weights[wrong[0]]:g}"
@@ -47,6 +43,8 @@ def _weights_problem(weights: Floats, name: str = "weights", first: int = 1) -> 
 
 
 class Categorical(ArrayDistribution):
+    """x with probability weights[x]/sum(weights). A matrix is read down its columns."""
+
     name = "dcat"
     parameters = {"weights": "k"}
     discrete = True
@@ -70,7 +68,7 @@ class Categorical(ArrayDistribution):
         )
 
     def problem(self, x: Floats | None, weights: Floats) -> str:
-        if (problem := _weights_problem(weights, first=self.first)) or x is None:
+        if (problem := weights_problem(weights, first=self.first)) or x is None:
             return problem
         last = len(weights) + self.first - 1
         if x != np.floor(x) or not self.first <= x <= last:
@@ -79,6 +77,8 @@ class Categorical(ArrayDistribution):
 
 
 class Multinomial(ArrayDistribution):
+    """The counts in each category of `size` draws from dcat(weights)."""
+
     name = "dmulti"
     aliases = ("dmultinom",)
     parameters = {"weights": "k", "size": ""}
@@ -92,10 +92,10 @@ class Multinomial(ArrayDistribution):
         result = jit.total(x.length, lambda k: ops.times(x[k], ops.log(weights[k])))
         if varies(weights, size):
             total = weight_total(weights)
-            result += _require(total > 0) - size * ops.log(total)
+            result += require(total > 0) - size * ops.log(total)
         if varies(x, size):
             counted = jit.every(x.length, lambda k: (x[k] >= 0) & ops.is_whole(x[k]))
-            result += _require(counted & (jit.total(x.length, lambda k: x[k]) == size))
+            result += require(counted & (jit.total(x.length, lambda k: x[k]) == size))
             result += ops.log_factorial(size) - jit.total(
                 x.length, lambda k: ops.log_factorial(x[k])
             )
@@ -118,7 +118,7 @@ class Multinomial(ArrayDistribution):
     def problem(self, x: Floats | None, weights: Floats, size: Floats) -> str:
         if size < 0 or size != np.floor(size):
             return "size must be a whole number, 0 or more"
-        if (problem := _weights_problem(weights)) or x is None:
+        if (problem := weights_problem(weights)) or x is None:
             return problem
         if ((x < 0) | (x != np.floor(x))).any():
             return "the counts must be whole numbers, 0 or more"
@@ -128,7 +128,7 @@ class Multinomial(ArrayDistribution):
 
 
 class Dirichlet(ArrayDistribution):
-    """An element whose concentration is zero is held at zero."""
+    """Weights that sum to 1. An element whose concentration is 0 is held at 0."""
 
     name = "ddirch"
     aliases = ("ddirich",)
@@ -143,14 +143,14 @@ class Dirichlet(ArrayDistribution):
             value = ops.times(alpha[k] - 1, ops.log(x[k]))
             if varies(alpha):
                 value -= ops.log_gamma(alpha[k])
-            return jit.where(alpha[k] > 0, value, _require(x[k] == 0))
+            return jit.where(alpha[k] > 0, value, require(x[k] == 0))
 
         result = jit.total(x.length, term)
         if varies(alpha):
             total = weight_total(alpha)
-            result += _require(total > 0) + ops.log_gamma(total)
+            result += require(total > 0) + ops.log_gamma(total)
         if varies(x):
-            result += _require(abs(weight_total(x) - 1) < SUM_TOLERANCE)
+            result += require(abs(weight_total(x) - 1) < SUM_TOLERANCE)
         return result
 
     def draw(self, alpha: Array) -> Buffer:
@@ -175,7 +175,7 @@ class Dirichlet(ArrayDistribution):
         )
 
     def problem(self, x: Floats | None, alpha: Floats) -> str:
-        if (problem := _weights_problem(alpha, "concentrations")) or x is None:
+        if (problem := weights_problem(alpha, "concentrations")) or x is None:
             return problem
         if (x < 0).any() or not abs(x.sum() - 1) < SUM_TOLERANCE:
             return f"the elements must not be negative and must add up to 1, not {x.sum():g}"
@@ -202,7 +202,7 @@ class Interval(ArrayDistribution):
         return 0.0, cuts.length
 
     def log_density(self, varies: Varies, x: Value, value: Value, cuts: Array) -> Number:
-        return _require(x == self.draw(value, cuts))
+        return require(x == self.draw(value, cuts))
 
     def draw(self, value: Value, cuts: Array) -> Number:
         ordered = jit.every(cuts.length - 1, lambda k: cuts[k] < cuts[k + 1])

@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
-from gibbous.distributions.base import Requirements, ScalarDistribution, Truncatable, scalars
-from gibbous.distributions.tails import log_beta_tail, log_gamma_tail
+from gibbous.distributions.base import (
+    Requirements,
+    ScalarDistribution,
+    Truncatable,
+    counting,
+    scalars,
+)
+from gibbous.distributions.tails import log_beta_tail, log_choose, log_gamma_tail
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import random
@@ -16,6 +23,8 @@ def _probability(p: Number) -> Requirements:
 
 
 class Bernoulli(ScalarDistribution):
+    """1 with the given probability, and otherwise 0."""
+
     name = "dbern"
     parameters = scalars("probability")
     discrete = True
@@ -37,6 +46,8 @@ class Bernoulli(ScalarDistribution):
 
 
 class Binomial(Truncatable):
+    """The number of successes in `size` trials."""
+
     name = "dbin"
     aliases = ("dbinom",)
     parameters = scalars("probability", "size")
@@ -46,11 +57,10 @@ class Binomial(Truncatable):
         return 0.0, size
 
     def requirements(self, p: Number, size: Number) -> Requirements:
-        counted = (size >= 0) & (size < math.inf) & ops.is_whole(size)
-        return _probability(p) | {"size must be a whole number, 0 or more": counted}
+        return _probability(p) | counting(size=size)
 
     def log_density(self, x: Number, p: Number, size: Number) -> Number:
-        ways = ops.log_factorial(size) - ops.log_factorial(x) - ops.log_factorial(size - x)
+        ways = log_choose(size, x)
         return ways + ops.times(x, ops.log(p)) + ops.times(size - x, ops.log_complement(p))
 
     def draw(self, p: Number, size: Number) -> Number:
@@ -65,6 +75,8 @@ class Binomial(Truncatable):
 
 
 class Poisson(Truncatable):
+    """Poisson."""
+
     name = "dpois"
     parameters = scalars("mean")
     discrete = True
@@ -119,3 +131,38 @@ class NegativeBinomial(Truncatable):
     def log_tail(self, x: Number, p: Number, size: Number, upper: bool) -> Number:
         lower_tail = (x + 1, size, 1 - p) if upper else (size, x + 1, p)
         return log_beta_tail(*lower_tail, upper=False)
+
+
+class Geometric(Truncatable):
+    """The number of failures before the first success."""
+
+    name = "dgeom0"
+    parameters = scalars("probability")
+    discrete = True
+    first: ClassVar[float] = 0.0
+
+    def support(self, p: Number) -> tuple[Number, Number]:
+        return self.first, math.inf
+
+    def requirements(self, p: Number) -> Requirements:
+        return {"probability must be above 0 and at most 1": (p > 0) & (p <= 1)}
+
+    def log_density(self, x: Number, p: Number) -> Number:
+        return ops.log(p) + ops.times(x - self.first, ops.log_complement(p))
+
+    def draw(self, p: Number) -> Number:
+        return self.first + ops.floor(random.exponential() / -ops.log_complement(p))
+
+    def centre_and_spread(self, p: Number) -> tuple[Number, Number]:
+        return self.first + (1 - p) / p, ops.sqrt(1 - p) / p
+
+    def log_tail(self, x: Number, p: Number, upper: bool) -> Number:
+        above = (x + (1 - self.first)) * ops.log_complement(p)
+        return above if upper else ops.log(-ops.expm1(above))
+
+
+class GeometricFromOne(Geometric):
+    """The number of trials up to and including the first success."""
+
+    name = "dgeom1"
+    first = 1.0

@@ -16,8 +16,12 @@ from gibbous.functions.ops import Number
 from gibbous.jit import Operand, Value, linalg, random
 from gibbous.jit.linalg import Array, Buffer
 
+UNEVEN = 1e-8  # a greater departure from a step of 1 is not rounding
+
 
 class MultivariateNormal(ArrayDistribution):
+    """Multivariate normal."""
+
     name = "dmnorm"
     parameters = {"mean": "n", "precision": "nn"}
     shape = "n"
@@ -47,6 +51,8 @@ class MultivariateNormal(ArrayDistribution):
 
 
 class MultivariateNormalByCovariance(MultivariateNormal):
+    """Multivariate normal, by its covariance."""
+
     name = "dmnorm.vcov"
     parameters = {"mean": "n", "covariance": "nn"}
 
@@ -55,6 +61,8 @@ class MultivariateNormalByCovariance(MultivariateNormal):
 
 
 class MultivariateStudent(ArrayDistribution):
+    """Multivariate t, with scale matrix inverse(precision)."""
+
     name = "dmt"
     parameters = {"location": "n", "precision": "nn", "df": ""}
     shape = "n"
@@ -87,9 +95,10 @@ class MultivariateStudent(ArrayDistribution):
 
 
 class Wishart(ArrayDistribution):
-    """With rate matrix R and k degrees of freedom, its mean is k inverse(R)."""
+    """A positive definite matrix, with mean df inverse(rate)."""
 
     name = "dwish"
+    aliases = ("dwishart",)
     parameters = {"rate": "nn", "df": ""}
     shape = "nn"
 
@@ -101,24 +110,11 @@ class Wishart(ArrayDistribution):
         if varies(rate, df):
             result += df / 2 * linalg.log_determinant(rate)
         if varies(df):
-            gammas = jit.total(n, lambda i: ops.log_gamma((df - i) / 2))
-            result -= gammas + df * n / 2 * math.log(2) + n * (n - 1) / 4 * math.log(math.pi)
-            result = jit.where(df >= n, result, math.nan)
+            result = jit.where(df >= n, result - _log_wishart_constant(n, df), math.nan)
         return result
 
     def draw(self, rate: Array, df: Value) -> Buffer:
-        """Bartlett's: with R = L L' and triangular A A' ~ Wishart(I, k), take B B', L' B = A."""
-        n, factor = rate.length, linalg.cholesky(rate)
-        valid = linalg.is_symmetric(rate) & (df >= n)
-        result, column = rate.square(lambda i, j: 0.0), Buffer(rate.shape[:1], rate.capacity[:1])
-        with jit.loop(0, n) as k:
-            column.fill(lambda i: 0.0)
-            column[k] = jit.where(valid, ops.sqrt(2 * random.gamma((df - k) / 2)), math.nan)
-            with jit.loop(k + 1, n) as i:
-                column[i] = random.normal()
-            linalg.solve_upper(factor, column)
-            result.add(lambda i, j: column[i] * column[j])
-        return result
+        return _wishart(rate, jit.where(df >= rate.length, df, math.nan))
 
     def start(self, jitter: Callable[[], Value], rate: Array, df: Value) -> Buffer:
         mean, scale = linalg.inverse(rate), rate.vector(lambda i: ops.exp(jitter() / 2))
@@ -128,6 +124,105 @@ class Wishart(ArrayDistribution):
         if not df >= len(rate):
             return f"df must be at least {len(rate)}, the number of rows"
         return _matrix_problem("rate", rate) or ("" if x is None else _matrix_problem("value", x))
+
+
+class ScaledWishart(ArrayDistribution):
+    """A precision matrix whose j-th standard deviation is scales[j] times a half t.
+
+    It is dwish(2 df diag(a), df + n - 1), for a_j ~ dgamma(1/2, 1 / scales[j]^2).
+    """
+
+    name = "dscaled.wishart"
+    parameters = {"scales": "n", "df": ""}
+    shape = "nn"
+
+    def _valid(self, scales: Array, df: Value) -> Value:
+        return jit.every(scales.length, lambda j: scales[j] > 0) & (df > 0)
+
+    def log_density(self, varies: Varies, x: Array, scales: Array, df: Value) -> Number:
+        n = x.length
+        power, wishart_df = (df + n) / 2, df + n - 1
+        result = -power * jit.total(n, lambda j: ops.log(df * x[j, j] + 1 / ops.square(scales[j])))
+        if varies(x, df):
+            result += (df - 2) / 2 * linalg.log_determinant(x)
+        if varies(scales):
+            result -= jit.total(n, lambda j: ops.log(scales[j]))
+        if varies(df):
+            each = wishart_df / 2 * ops.log(2 * df) + ops.log_gamma(power) - math.log(math.pi) / 2
+            result += n * each - _log_wishart_constant(n, wishart_df)
+        return jit.where(self._valid(scales, df), result, math.nan)
+
+    def draw(self, scales: Array, df: Value) -> Buffer:
+        rates = scales.vector(lambda j: df * ops.square(scales[j] * random.normal()))
+        rate = scales.square(lambda i, j: jit.where(i == j, rates[i], 0.0))
+        return _wishart(rate, jit.where(self._valid(scales, df), df + scales.length - 1, math.nan))
+
+    def start(self, jitter: Callable[[], Value], scales: Array, df: Value) -> Buffer:
+        diagonal = scales.vector(lambda j: ops.exp(jitter()) / ops.square(scales[j]))
+        return scales.square(lambda i, j: jit.where(i == j, diagonal[i], 0.0))
+
+    def problem(self, x: Floats | None, scales: Floats, df: Floats) -> str:
+        if not ((scales > 0) & (scales < math.inf)).all() or not 0 < df < math.inf:
+            return "the scales and df must be positive and finite"
+        return "" if x is None else _matrix_problem("value", x)
+
+
+class RandomWalk(ArrayDistribution):
+    """Steps that are dnorm(0, precision), at times 1 apart. Unless observed, it sums to 0."""
+
+    name = "drw1"
+    parameters = {"precision": "", "times": "n"}
+    shape = "n"
+
+    def _valid(self, precision: Value, times: Array) -> Value:
+        even = jit.every(times.length - 1, lambda i: abs(times[i + 1] - times[i] - 1) < UNEVEN)
+        return even & (precision > 0) & (precision < math.inf)
+
+    def log_density(self, varies: Varies, x: Array, precision: Value, times: Array) -> Number:
+        result = -0.5 * precision * jit.total(x.length - 1, lambda i: ops.square(x[i + 1] - x[i]))
+        if varies(precision, times):
+            result += (x.length - 1) * (0.5 * ops.log(precision) - LOG_ROOT_TWO_PI)
+            result = jit.where(self._valid(precision, times), result, math.nan)
+        return result
+
+    def draw(self, precision: Value, times: Array) -> Buffer:
+        scale = jit.where(self._valid(precision, times), 1 / ops.sqrt(precision), math.nan)
+        walk = times.vector(lambda i: scale * random.normal())
+        with jit.loop(1, walk.length) as i:
+            walk[i] += walk[i - 1]
+        return _centred(walk)
+
+    def start(self, jitter: Callable[[], Value], precision: Value, times: Array) -> Buffer:
+        return _centred(times.vector(lambda i: jitter() / ops.sqrt(ops.maximum(precision, 1.0))))
+
+    def problem(self, x: Floats | None, precision: Floats, times: Floats) -> str:
+        if not 0 < precision < math.inf:
+            return "precision must be positive and finite"
+        return "" if (abs(np.diff(times) - 1) < UNEVEN).all() else "the times must go up by 1"
+
+
+def _centred(vector: Buffer) -> Buffer:
+    mean = jit.total(vector.length, lambda i: vector[i]) / vector.length
+    return vector.fill(lambda i: vector[i] - mean)
+
+
+def _log_wishart_constant(n: Operand, df: Value) -> Value:
+    gammas = jit.total(n, lambda i: ops.log_gamma((df - i) / 2))
+    return gammas + df * n / 2 * math.log(2) + n * (n - 1) / 4 * math.log(math.pi)
+
+
+def _wishart(rate: Array, df: Value) -> Buffer:
+    """Bartlett's: with R = L L' and triangular A A' ~ Wishart(I, k), take B B', L' B = A."""
+    n, factor, valid = rate.length, linalg.cholesky(rate), linalg.is_symmetric(rate)
+    result, column = rate.square(lambda i, j: 0.0), Buffer(rate.shape[:1], rate.capacity[:1])
+    with jit.loop(0, n) as k:
+        column.fill(lambda i: 0.0)
+        column[k] = jit.where(valid, ops.sqrt(2 * random.gamma((df - k) / 2)), math.nan)
+        with jit.loop(k + 1, n) as i:
+            column[i] = random.normal()
+        linalg.solve_upper(factor, column)
+        result.add(lambda i, j: column[i] * column[j])
+    return result
 
 
 def _distance(x: Array, mean: Array, precision: Array) -> Operand:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gibbous.distributions.base import TINY, Invertible, Requirements, positive, scalars
 from gibbous.distributions.real import Normal
-from gibbous.distributions.tails import log_beta, log_gamma_tail
+from gibbous.distributions.tails import log_gamma_tail
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import random
@@ -25,6 +25,8 @@ class Positive(Invertible):
 
 
 class Gamma(Positive):
+    """In proportion to x^(shape - 1) exp(-rate x)."""
+
     name = "dgamma"
     parameters = scalars("shape", "rate")
 
@@ -56,6 +58,8 @@ class Gamma(Positive):
 
 
 class ChiSquared(Gamma):
+    """dgamma(df/2, 1/2)."""
+
     name = "dchisqr"
     aliases = ("dchisq",)
     parameters = scalars("df")
@@ -92,6 +96,8 @@ class ByHazard(Positive):
 
 
 class Exponential(ByHazard):
+    """P(X > x) = exp(-rate x)."""
+
     name = "dexp"
     parameters = scalars("rate")
 
@@ -106,6 +112,8 @@ class Exponential(ByHazard):
 
 
 class Weibull(ByHazard):
+    """P(X > x) = exp(-rate x^shape)."""
+
     name = "dweib"
     aliases = ("dweibull",)
     parameters = scalars("shape", "rate")
@@ -122,6 +130,8 @@ class Weibull(ByHazard):
 
 
 class Pareto(ByHazard):
+    """P(X > x) = (minimum/x)^shape."""
+
     name = "dpar"
     parameters = scalars("shape", "minimum")
 
@@ -139,6 +149,8 @@ class Pareto(ByHazard):
 
 
 class LogNormal(Positive):
+    """log x ~ dnorm(mean, precision)."""
+
     name = "dlnorm"
     parameters = scalars("mean", "precision")
     inverts_any_tail = True
@@ -166,7 +178,7 @@ class LogNormal(Positive):
 
 
 class GeneralisedGamma(Positive):
-    """(rate X)^power has a standard gamma distribution."""
+    """(rate x)^power ~ dgamma(shape, 1)."""
 
     name = "dgen.gamma"
     aliases = ("dggamma",)
@@ -199,27 +211,3 @@ class GeneralisedGamma(Positive):
     def tail_inverse(self, log_p: Number, shape: Number, *scaling: Number, upper: bool) -> Number:
         gamma = self._standard.tail_inverse(log_p, shape, 1.0, upper=upper)
         return self._from_gamma(gamma, *scaling)
-
-
-class Fisher(Positive):
-    name = "df"
-    parameters = scalars("df1", "df2")
-
-    def log_density(self, x: Number, n: Number, m: Number) -> Number:
-        kernel = ops.times(n / 2 - 1, ops.log(x)) - (n + m) / 2 * ops.log1p(n * x / m)
-        return kernel + n / 2 * ops.log(n / m) - log_beta(n / 2, m / 2)
-
-    def draw(self, n: Number, m: Number) -> Number:
-        return ops.maximum(m / n * ops.exp(random.log_gamma(n / 2) - random.log_gamma(m / 2)), TINY)
-
-    def centre_and_spread(self, n: Number, m: Number) -> tuple[Number, Number]:
-        return 1.0, ops.sqrt(2 / n + 2 / m)
-
-    def log_tail(self, x: Number, n: Number, m: Number, upper: bool) -> Number:
-        if upper:
-            return ops.log(ops.beta_cdf(m / 2, n / 2, m / (m + n * x)))
-        return ops.log(ops.beta_cdf(n / 2, m / 2, n * x / (m + n * x)))
-
-    def tail_inverse(self, log_p: Number, n: Number, m: Number, upper: bool) -> Number:
-        share = ops.beta_cdf_inverse(*((m / 2, n / 2) if upper else (n / 2, m / 2)), ops.exp(log_p))
-        return m / n * ((1 - share) / share if upper else share / (1 - share))

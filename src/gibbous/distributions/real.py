@@ -11,11 +11,10 @@ from gibbous.distributions.base import (
     TINY,
     Invertible,
     Requirements,
-    ScalarDistribution,
     positive,
     scalars,
 )
-from gibbous.distributions.tails import log_beta, log_beta_tail
+from gibbous.distributions.tails import log_beta, log_beta_tail, log_student_cdf
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.jit import random
@@ -57,6 +56,8 @@ class LocationScale(Invertible):
 
 
 class Normal(LocationScale):
+    """Normal, with variance 1/precision."""
+
     name = "dnorm"
     parameters = scalars("mean", "precision")
 
@@ -77,6 +78,8 @@ class Normal(LocationScale):
 
 
 class Student(LocationScale):
+    """location + t/sqrt(precision), for t with Student's distribution."""
+
     name = "dt"
     parameters = scalars("location", "precision", "df")
     inverts_any_tail = False
@@ -98,13 +101,15 @@ class Student(LocationScale):
         return location + random.normal() / ops.sqrt(mixing)
 
     def standard_log_cdf(self, z: Number, *df: Number) -> Number:
-        return ops.log(ops.student_cdf(*df, z))
+        return log_student_cdf(df[0], z)
 
     def standard_quantile(self, log_p: Number, *df: Number) -> Number:
         return ops.student_cdf_inverse(*df, ops.exp(log_p))
 
 
 class Logistic(LocationScale):
+    """Logistic, with scale 1/rate."""
+
     name = "dlogis"
     parameters = scalars("location", "rate")
 
@@ -123,7 +128,10 @@ class Logistic(LocationScale):
 
 
 class Laplace(LocationScale):
+    """In proportion to exp(-rate abs(x - location))."""
+
     name = "ddexp"
+    aliases = ("dlaplace",)
     parameters = scalars("location", "rate")
 
     def log_density(self, x: Number, location: Number, rate: Number) -> Number:
@@ -141,6 +149,8 @@ class Laplace(LocationScale):
 
 
 class Uniform(Invertible):
+    """Uniform."""
+
     name = "dunif"
     parameters = scalars("lower", "upper")
 
@@ -171,6 +181,8 @@ class Uniform(Invertible):
 
 
 class Beta(Invertible):
+    """In proportion to x^(a - 1) (1 - x)^(b - 1)."""
+
     name = "dbeta"
     parameters = scalars("a", "b")
 
@@ -196,26 +208,3 @@ class Beta(Invertible):
     def tail_inverse(self, log_p: Number, a: Number, b: Number, upper: bool) -> Number:
         x = (ops.beta_tail_inverse if upper else ops.beta_cdf_inverse)(a, b, ops.exp(log_p))
         return ops.minimum(ops.maximum(x, TINY), NEARLY_ONE)
-
-
-class LogLikelihood(ScalarDistribution):
-    """Adds its parameter to the log density. Its value is a dummy, observed as 0."""
-
-    name = "dloglik"
-    parameters = scalars("term")
-    discrete = True
-
-    def support(self, *_: Number) -> tuple[Number, Number]:
-        return 0.0, 0.0
-
-    def requirements(self, term: Number) -> Requirements:
-        return {"the term must be a number": ~ops.is_nan(term)}
-
-    def log_density(self, *x_and_term: Number) -> Number:
-        return x_and_term[1]
-
-    def draw(self, *_: Number) -> Number:
-        return 0.0
-
-    def centre_and_spread(self, *_: Number) -> tuple[Number, Number]:
-        return 0.0, 0.0

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 from gibbous import jit
 from gibbous.distributions.base import Invertible, Truncatable
 from gibbous.distributions.improper import Flat
 from gibbous.functions import ops
-from gibbous.functions.ops import Number
+from gibbous.functions.loops import looping
+from gibbous.functions.ops import Number, Op
+from gibbous.functions.searches import least_count, root
 from gibbous.jit import Cell, Value, random
 
-SEARCH_STEPS = 128  # doubling up to 2^64, then halving
-LEAST_LOG_TAIL = (
-    -660.0
-)  # any share of such a probability that a uniform draw picks is still a float
+CLOSE_ENOUGH = 4e-15  # a relative error in a log tail that is no more than rounding
+# Any share of such a probability that a uniform draw picks is still a float.
+LEAST_LOG_TAIL = -660.0
 
 
 def log_tail(law: Truncatable, x: Number, parameters: Sequence[Number], upper: bool) -> Number:
@@ -27,7 +29,7 @@ def log_tail(law: Truncatable, x: Number, parameters: Sequence[Number], upper: b
 
 
 def _just_below(law: Truncatable, lower: Number) -> Number:
-    return -ops.floor(-lower) - 1 if law.discrete else lower
+    return ops.ceiling(lower) - 1 if law.discrete else lower
 
 
 def log_mass(
@@ -53,7 +55,7 @@ def log_mass(
 def draw_between(
     law: Truncatable, parameters: Sequence[Value], lower: Value, upper: Value
 ) -> Value:
-    """An exact draw, or NaN if the interval's probability is too small to represent.
+    """An exact draw, or NaN if the interval has no probability.
 
     An ordinary draw is kept if it lands inside. Otherwise the nearer tail is inverted.
     """
@@ -64,41 +66,65 @@ def draw_between(
         ~((result.get() >= lower) & (result.get() <= upper) & ops.is_finite(result.get()))
     ):
         below = _just_below(law, lower)
-        high = log_tail(law, below, parameters, upper=False) > math.log(0.5)
-        share = 1 - random.uniform()
-        for side, near, far in ((True, below, upper), (False, upper, below)):
+        before = log_tail(law, below, parameters, upper=False)
+        high, share = before > math.log(0.5), 1 - random.uniform()
+        result.set(math.nan)
+        for side, near in ((True, below), (False, upper)):
             with jit.when(high == side):
                 large = log_tail(law, near, parameters, side)
-                small = log_tail(law, far, parameters, side)
+                small = log_tail(law, upper, parameters, side) if side else before
                 log_p = large + ops.log(share + (1 - share) * ops.exp(small - large))
-                possible = large > small
-                if isinstance(law, Invertible):
-                    if not law.inverts_any_tail:
-                        possible &= large > LEAST_LOG_TAIL
-                    x = law.tail_inverse(log_p, *parameters, upper=side)
+                with jit.when(large > small):
+                    x = _invert(law, parameters, log_p, large, side, (below, upper))
                     x = jit.at_most(jit.at_least(x, lower), upper)
-                else:
-                    x = _search(law, parameters, log_p, side, below, upper)
-                result.set(jit.where(possible & ops.is_finite(x), x, math.nan))
+                    result.set(jit.where(ops.is_finite(x), x, math.nan))
     return result.get()
+
+
+def _invert(
+    law: Truncatable,
+    parameters: Sequence[Value],
+    log_p: Value,
+    log_whole: Value,
+    side: bool,
+    ends: tuple[Value, Value],
+) -> Value:
+    """By formula if there is one, and it can represent the tail of which log_p is a share."""
+    if not isinstance(law, Invertible):
+        return jit.stage(_search(law, parameters, log_p, side, *ends))
+    result = Cell(law.tail_inverse(log_p, *parameters, upper=side))
+    if not law.inverts_any_tail:
+        with jit.when(log_whole <= LEAST_LOG_TAIL):
+            result.set(_search(law, parameters, log_p, side, *ends))
+    return result.get()
+
+
+@cache
+def searched_inverse(law: Truncatable, upper: bool) -> Op:
+    """Of log_p and the parameters: the least x at which `log_tail` has reached log_p."""
+
+    def quantile(log_p: Number, *parameters: Number) -> Number:
+        least, greatest = law.support(*parameters)
+        top = ops.where(log_p <= 0, greatest, math.nan)
+        return _search(law, parameters, log_p, upper, _just_below(law, least), top)
+
+    return looping(quantile)
 
 
 def _search(
     law: Truncatable,
-    parameters: Sequence[Value],
-    log_p: Value,
+    parameters: Sequence[Number],
+    log_p: Number,
     side: bool,
-    below: Value,
-    top: Value,
-) -> Value:
-    """The least count in (below, top] that the tail probability has reached."""
-    low, high, stride = Cell(jit.at_least(below, -1.0)), Cell(ops.floor(top)), Cell(1.0)
-    with jit.block() as leave_if, jit.loop(0, SEARCH_STEPS):
-        leave_if(high.get() - low.get() <= 1)
-        middle = jit.at_most(low.get() + stride.get(), ops.floor((low.get() + high.get()) / 2))
-        tail = log_tail(law, middle, parameters, side)
-        reached = tail < log_p if side else tail >= log_p
-        high.set(jit.where(reached, middle, high.get()))
-        low.set(jit.where(reached, low.get(), middle))
-        stride.set(2 * stride.get())
-    return high.get()
+    below: Number,
+    top: Number,
+) -> Number:
+    """The least x in (below, top] that the tail probability has reached."""
+
+    def excess(x: Number) -> Number:
+        tail = log_tail(law, x, parameters, side)
+        return log_p - tail if side else tail - log_p
+
+    if law.discrete:
+        return least_count(excess, below, top)
+    return root(excess, below, top, CLOSE_ENOUGH * ops.absolute(log_p))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 from gibbous import jit
 from gibbous.arrays import Floats
@@ -88,10 +89,70 @@ def _order(vector: Floats) -> Any:
     return np.argsort(vector, kind="stable") + 1
 
 
+def _upper_factor(matrix: Array) -> Array:
+    lower, symmetric = linalg.cholesky(matrix), linalg.is_symmetric(matrix)
+    last = matrix.length - 1
+    valid = symmetric & (lower[last, last] > 0)
+
+    def element(i: Value, j: Value) -> Value:
+        return jit.where(valid, jit.where(i <= j, lower[j, jit.at_most(i, j)], 0.0), math.nan)
+
+    return matrix.square(element)
+
+
+def _solve_for_vector(matrix: Array, vector: Array) -> Array:
+    column = Array((vector.length, 1), (*vector.capacity, 1), lambda i, _: vector[i], vector.lanes)
+    solved = linalg.solve(matrix, column)
+    return Array(vector.shape, vector.capacity, lambda i: solved[i, 0], solved.lanes)
+
+
+def _solve_for_identity(matrix: Array) -> Array:
+    return linalg.solve(matrix, matrix.square(lambda i, j: i == j))
+
+
+def _solve_arrays(matrix: Floats, right: Floats | None = None) -> Any:
+    if not np.isfinite(matrix).all():
+        raise ValueError("the matrix has entries that are not finite")
+    pivots = np.linalg.qr(matrix, "r").diagonal()
+    if (np.abs(pivots) <= linalg.SINGULAR * np.abs(matrix).sum(axis=0)).any():
+        raise ValueError("the matrix is singular")
+    return np.linalg.inv(matrix) if right is None else np.linalg.solve(matrix, right)
+
+
+def _element(vector: Array, position: Value) -> Value:
+    """NaN if there is no such position, or the vector has a NaN."""
+    found = jit.total(vector.length, lambda k: position == k + 1) > 0
+    valid = found & jit.every(vector.length, lambda k: vector[k] == vector[k])
+    picked = jit.total(vector.length, lambda k: jit.where(position == k + 1, vector[k], 0.0))
+    return jit.where(valid, picked, math.nan)
+
+
+def _element_of_array(vector: Floats, position: Floats) -> Any:
+    if position != np.floor(position) or not 1 <= position <= len(vector):
+        raise ValueError(f"the position must be a whole number from 1 to {len(vector)}")
+    return vector[int(position) - 1]
+
+
+def _rank_of_one(vector: Array, position: Value) -> Value:
+    own = _element(vector, position)
+    return jit.where(own == own, jit.total(vector.length, lambda k: vector[k] <= own), math.nan)
+
+
 ARRAY_FUNCTIONS = {
     "inverse": ArrayFunction({"matrix": "nn"}, "nn", _symmetric_inverse, linalg.inverse),
     "logdet": ArrayFunction(
         {"matrix": "nn"}, "", lambda a: np.linalg.slogdet(_definite(a))[1], linalg.log_determinant
+    ),
+    "chol": ArrayFunction(
+        {"matrix": "nn"}, "nn", lambda a: np.linalg.cholesky(_definite(a)).T, _upper_factor
+    ),
+    "solve": ArrayFunction({"matrix": "nn"}, "nn", _solve_arrays, _solve_for_identity),
+    "mexp": ArrayFunction({"matrix": "nn"}, "nn", scipy.linalg.expm, linalg.exponential),
+    "ranked": ArrayFunction(
+        {"vector": "n", "position": ""},
+        "",
+        lambda v, position: _element_of_array(np.sort(v), position),
+        lambda v, position: _element(_sorted(v)[0], position),
     ),
     "sort": ArrayFunction({"vector": "n"}, "n", np.sort, lambda v: _sorted(v)[0]),
     "order": ArrayFunction({"vector": "n"}, "n", _order, lambda v: _sorted(v)[1]),
@@ -99,4 +160,20 @@ ARRAY_FUNCTIONS = {
     "interp.lin": ArrayFunction(
         {"x": "", "xs": "n", "ys": "n"}, "", _interpolate_arrays, _interpolate
     ),
+}
+
+# Other forms of those, for calls with more arguments.
+VARIANTS = {
+    "rank": [
+        ArrayFunction(
+            {"vector": "n", "position": ""},
+            "",
+            lambda v, position: np.sum(v <= _element_of_array(v, position)),
+            _rank_of_one,
+        )
+    ],
+    "solve": [
+        ArrayFunction({"matrix": "nn", "right": "n"}, "n", _solve_arrays, _solve_for_vector),
+        ArrayFunction({"matrix": "nn", "right": "nm"}, "nm", _solve_arrays, linalg.solve),
+    ],
 }

@@ -11,6 +11,7 @@ from gibbous.functions.internal import FROM_ZERO, IF_POSITIVE
 from gibbous.functions.ops import Number
 
 EQUALS_TOLERANCE = 16 * 2.0**-52
+ROUNDING_TOLERANCE = 2.0**-26
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ def _above(floor: float, formula: Callable[[Number], Number]) -> ScalarFunction:
     return ScalarFunction(lambda x: ops.where(x > floor, formula(x), math.nan))
 
 
+def _rounded(x: Number, digits: Number) -> Number:
+    """Halves go to even. Powers of ten are exact only for exponents that are not negative."""
+    scale = ops.power(10.0, ops.absolute(digits))
+    fine, coarse = ops.round_to_even(x * scale) / scale, ops.round_to_even(x / scale) * scale
+    return ops.where(ops.is_whole(digits), ops.where(digits < 0, coarse, fine), math.nan)
+
+
+def _log_density_of_rounded(y: Number, x: Number, digits: Number) -> Number:
+    gap = ops.absolute(y - _rounded(x, digits))
+    return _unless_invalid(ops.where(gap < ROUNDING_TOLERANCE, 0.0, -math.inf), gap)
+
+
 SCALAR_FUNCTIONS = {
     "+": ScalarFunction(ops.add, ("x", "y")),
     "-": ScalarFunction(ops.subtract, ("x", "y")),
@@ -41,6 +54,8 @@ SCALAR_FUNCTIONS = {
     "/": ScalarFunction(ops.divide, ("x", "y")),
     "^": ScalarFunction(ops.power, ("x", "y")),
     "pow": ScalarFunction(ops.power, ("x", "y")),
+    "%/%": ScalarFunction(lambda x, y: ops.floor(x / y), ("x", "y")),
+    "%%": ScalarFunction(lambda x, y: x - y * ops.floor(x / y), ("x", "y")),
     "negative": ScalarFunction(ops.negative),
     FROM_ZERO: ScalarFunction(lambda x: x + 1),
     IF_POSITIVE: ScalarFunction(ops.unless_negative),
@@ -61,9 +76,18 @@ SCALAR_FUNCTIONS = {
     "abs": ScalarFunction(ops.absolute),
     "round": ScalarFunction(lambda x: ops.floor(x + 0.5)),
     "trunc": ScalarFunction(ops.trunc),
+    "floor": ScalarFunction(ops.floor),
+    "ceiling": ScalarFunction(ops.ceiling),
+    "dround": ScalarFunction(_rounded, ("x", "digits")),
+    "logdensity.round": ScalarFunction(_log_density_of_rounded, ("x", "value", "digits")),
+    "cube": ScalarFunction(lambda x: ops.square(x) * x),
     "sqrt": ScalarFunction(ops.sqrt),
     "exp": ScalarFunction(ops.exp),
     "log": ScalarFunction(ops.log),
+    "log1p": ScalarFunction(ops.log1p),
+    "gammap": ScalarFunction(
+        lambda shape, x: ops.where(shape > 0, ops.gamma_cdf(shape, x), math.nan), ("shape", "x")
+    ),
     "loggam": _above(0, ops.log_gamma),
     "logfact": _above(-1, ops.log_factorial),
     "logit": ScalarFunction(lambda p: ops.log(p) - ops.log_complement(p), ("p",)),
@@ -75,3 +99,6 @@ SCALAR_FUNCTIONS = {
     **{name: ScalarFunction(op) for name, op in ops.TRIGONOMETRIC.items()},
     **{f"arc{n[1:]}": ScalarFunction(op) for n, op in ops.TRIGONOMETRIC.items() if n[0] == "a"},
 }
+
+_NIMBLE_NAMES = {"expit": "ilogit", "iprobit": "phi", "lgamma": "loggam", "lfactorial": "logfact"}
+SCALAR_FUNCTIONS |= {alias: SCALAR_FUNCTIONS[name] for alias, name in _NIMBLE_NAMES.items()}

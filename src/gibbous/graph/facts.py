@@ -17,7 +17,7 @@ _WHOLE_FROM_WHOLE = {
     *(ops.square, ops.absolute, ops.minimum, ops.maximum),
 }
 _FINITE_FROM_FINITE = _WHOLE_FROM_WHOLE | {
-    *(ops.floor, ops.trunc, ops.ilogit, ops.icloglog, ops.normal_cdf),
+    *(ops.floor, ops.trunc, ops.round_to_even, ops.ilogit, ops.icloglog, ops.normal_cdf),
     *(ops.logistic_excess, ops.chance_of),
 }
 

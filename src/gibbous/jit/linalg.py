@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 from gibbous.jit import elementary
 from gibbous.jit.control import every, loop, total, when
 from gibbous.jit.memory import Cell, scratch
-from gibbous.jit.values import FLOAT, Operand, Value, intrinsic, stage, where
+from gibbous.jit.values import FLOAT, INT, Operand, Value, at_least, intrinsic, stage, where
 
 SYMMETRY_TOLERANCE = 1e-7
+SINGULAR = 1e-15  # the least share of a column that must lie outside the span of those before it
+EXPONENTIAL_TERMS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +136,56 @@ def inverse(matrix: Array) -> Buffer:
         entry = total(matrix.length, lambda k: half[k, i] * half[k, j], start=i)
         result[i, j] = result[j, i] = where(symmetric, entry, math.nan)
     return result
+
+
+def solve(matrix: Array, right: Array) -> Buffer:
+    """The matrix X with A X = B, for any A; NaN if A is singular to working precision.
+
+    Rotations make A triangular. Unlike elimination they need no choice of pivots.
+    """
+    n, columns = right.shape
+    upper = matrix.square(lambda i, j: matrix[i, j])
+    result = Buffer(right.shape, right.capacity, max(matrix.lanes, right.lanes)).fill(right.element)
+    with loop(0, n) as j, loop(j + 1, n) as i:
+        a, b = upper[j, j], upper[i, j]
+        length = intrinsic("sqrt", a * a + b * b)
+        cos, sin = where(length == 0, 1.0, a / length), where(length == 0, 0.0, b / length)
+        for array, start, stop in ((upper, j, n), (result, 0, columns)):
+            with loop(start, stop) as k:
+                first, second = array[j, k], array[i, k]
+                array[j, k], array[i, k] = cos * first + sin * second, cos * second - sin * first
+    with loop(0, n) as step:
+        i = n - 1 - step
+        size = total(n, lambda k: abs(matrix[k, i]))
+        pivot = where(abs(upper[i, i]) > SINGULAR * size, upper[i, i], math.nan)
+        with loop(0, columns) as c:
+            later = total(n, lambda k: upper[i, k] * result[k, c], start=i + 1)
+            result[i, c] = (result[i, c] - later) / pivot
+    return result
+
+
+def exponential(matrix: Array) -> Buffer:
+    """exp(A) is exp(A / 2^s) squared s times, and the series of that is short.
+
+    What is squared is its excess over the identity, which keeps small rates from being lost.
+    """
+    n = matrix.length
+    size = total(n, lambda i: total(n, lambda j: abs(matrix[i, j])))
+    needed = intrinsic("floor", elementary.log(size) / math.log(2)) + 3  # for a size below 1/4
+    halvings = where((needed > 0) & (size < math.inf), needed, 0.0)
+    scale = where(size < math.inf, elementary.exp(-math.log(2) * halvings), math.nan)
+    excess, product = (matrix.square(lambda i, j: 0.0) for _ in range(2))
+    with loop(0, EXPONENTIAL_TERMS) as step:
+        product.fill(lambda i, j: total(n, lambda k: matrix[i, k] * excess[k, j]))
+        excess.fill(
+            lambda i, j: (matrix[i, j] + product[i, j]) * scale / (EXPONENTIAL_TERMS - step)
+        )
+    most = reduce(at_least, map(halvings.lane, range(halvings.lanes)))
+    with loop(0, most.to(INT)) as step:
+        product.fill(lambda i, j: total(n, lambda k: excess[i, k] * excess[k, j]))
+        excess.add(lambda i, j: where(step < halvings, excess[i, j] + product[i, j], 0.0))
+    excess.add(lambda i, j: i == j)
+    return excess
 
 
 def quadratic_form(matrix: Array, vector: Array) -> Value:

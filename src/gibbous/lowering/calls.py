@@ -9,13 +9,13 @@ import numpy as np
 from gibbous.arrays import Ints
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.errors import did_you_mean
-from gibbous.functions.array import ARRAY_FUNCTIONS
+from gibbous.functions.array import ARRAY_FUNCTIONS, VARIANTS, ArrayFunction
 from gibbous.functions.internal import typeable
 from gibbous.functions.scalar import SCALAR_FUNCTIONS, ScalarFunction
 from gibbous.graph.terms import Known, Term, as_term, numbers_at
 from gibbous.lowering import reductions
 from gibbous.lowering.array_calls import array_call
-from gibbous.lowering.probabilities import PROBABILITY_FUNCTIONS
+from gibbous.lowering.probabilities import ARRAY_LOG_DENSITIES, PROBABILITY_FUNCTIONS
 from gibbous.lowering.scope import (
     Lowered,
     Scope,
@@ -30,9 +30,10 @@ from gibbous.lowering.structural import STRUCTURAL_FUNCTIONS
 from gibbous.program.printing import applied, number, phrase
 from gibbous.program.syntax import Call
 
-_ELEMENTWISE = SCALAR_FUNCTIONS | PROBABILITY_FUNCTIONS
-_NAMES = {*_ELEMENTWISE, *ARRAY_FUNCTIONS, *STRUCTURAL_FUNCTIONS}
-_ELSEWHERE = {"expit": "ilogit", "lgamma": "loggam", "solve": "inverse", "floor": "trunc"}
+_ELEMENTWISE = PROBABILITY_FUNCTIONS | SCALAR_FUNCTIONS
+_ON_ARRAYS = ARRAY_LOG_DENSITIES | ARRAY_FUNCTIONS
+_NAMES = {*_ELEMENTWISE, *_ON_ARRAYS, *STRUCTURAL_FUNCTIONS}
+_ELSEWHERE = {"ceil": "ceiling", "expm": "mexp", "invlogit": "ilogit", "ln": "log", "mod": "%%"}
 _USE_TILDE = "To give a variable this distribution, write ~ in place of <-."
 
 
@@ -48,10 +49,22 @@ def check_known(scope: Scope, call: Call) -> None:
 
 
 def apply(scope: Scope, call: Call, arguments: Sequence[Lowered]) -> Lowered:
+    if call.name in STRUCTURAL_FUNCTIONS:
+        return _structural(scope, call, arguments)
     if call.name in _ELEMENTWISE:
         return _elementwise(scope, call, _ELEMENTWISE[call.name], arguments)
-    if call.name in ARRAY_FUNCTIONS:
-        return array_call(scope, call, ARRAY_FUNCTIONS[call.name], arguments)
+    return array_call(scope, call, _variant(call.name, arguments), arguments)
+
+
+def _variant(name: str, arguments: Sequence[Lowered]) -> ArrayFunction:
+    """The form with this many arguments, and of those the one whose last has this many axes."""
+    forms = [_ON_ARRAYS[name], *VARIANTS.get(name, ())]
+    forms = [form for form in forms if len(form.parameters) == len(arguments)] or forms
+    rank = len(shape_of(arguments[-1]))
+    return next((f for f in forms if len([*f.parameters.values()][-1]) == rank), forms[0])
+
+
+def _structural(scope: Scope, call: Call, arguments: Sequence[Lowered]) -> Lowered:
     parameters, build = STRUCTURAL_FUNCTIONS[call.name]
     check_count(scope, call, parameters.split())
     result = build(scope, call, *arguments)

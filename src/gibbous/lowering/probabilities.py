@@ -1,4 +1,4 @@
-"""The functions that come with each scalar distribution: dnorm, pnorm, qnorm, logdensity.norm."""
+"""The functions that come with each distribution: dnorm, pnorm, qnorm, logdensity.norm."""
 
 from __future__ import annotations
 
@@ -6,13 +6,26 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
+import numpy as np
+
+from gibbous import jit
+from gibbous.arrays import Floats
 from gibbous.distributions import DISTRIBUTIONS
-from gibbous.distributions.base import Invertible, ScalarDistribution, Truncatable
-from gibbous.distributions.real import LogLikelihood
-from gibbous.distributions.truncation import log_tail
+from gibbous.distributions.base import (
+    ArrayDistribution,
+    Invertible,
+    ScalarDistribution,
+    Truncatable,
+)
+from gibbous.distributions.factors import Factor
+from gibbous.distributions.truncation import log_tail, searched_inverse
 from gibbous.functions import ops
+from gibbous.functions.array import ArrayFunction
 from gibbous.functions.ops import Number
 from gibbous.functions.scalar import ScalarFunction
+from gibbous.jit.calling import call_on_arrays
+
+SLACK = 1e-13  # so that the quantile of a count's own cumulative probability is that count
 
 
 def _if_valid(
@@ -39,11 +52,14 @@ def _cumulative(law: Truncatable, x: Number, *parameters: Number) -> Number:
     return ops.exp(_if_valid(law, x, parameters, log_tail(law, x, parameters, upper=False)))
 
 
-def _quantile(law: Invertible, p: Number, *parameters: Number) -> Number:
+def _quantile(law: Truncatable, p: Number, *parameters: Number) -> Number:
     least, greatest = law.support(*parameters)
-    inside = law.tail_inverse(ops.log(p), *parameters, upper=False)
+    if isinstance(law, Invertible):
+        inside = law.tail_inverse(ops.log(p), *parameters, upper=False)
+    else:
+        inside = searched_inverse(law, False)(ops.log(p) * (1 + SLACK) - SLACK, *parameters)
     at_ends = ops.where(ops.equal(p, 0), least, ops.where(ops.equal(p, 1), greatest, math.nan))
-    return _if_valid(law, p, parameters, ops.where((p > 0) & (p < 1), inside, at_ends))
+    return _if_valid(law, 0.0, parameters, ops.where((p > 0) & (p < 1), inside, at_ends))
 
 
 def _functions_of(law: ScalarDistribution) -> Iterator[tuple[str, ScalarFunction]]:
@@ -52,14 +68,32 @@ def _functions_of(law: ScalarDistribution) -> Iterator[tuple[str, ScalarFunction
     yield f"d{stem}", ScalarFunction(partial(_density, law), of_x)
     if isinstance(law, Truncatable):
         yield f"p{stem}", ScalarFunction(partial(_cumulative, law), of_x)
-    if isinstance(law, Invertible):
         yield f"q{stem}", ScalarFunction(partial(_quantile, law), ("p", *law.parameters))
+
+
+def _array_log_density(law: ArrayDistribution) -> ArrayFunction:
+    def staged(*x_and_parameters: Number) -> jit.Value:
+        return jit.stage(law.log_density(lambda *_: True, *x_and_parameters))
+
+    def on_arrays(x: Floats, *parameters: Floats) -> float:
+        with np.errstate(all="ignore"):
+            if problem := law.problem(None, *parameters):
+                raise ValueError(problem)
+            result = call_on_arrays(staged, x, *parameters)
+            return -math.inf if math.isnan(result) and law.problem(x, *parameters) else result
+
+    return ArrayFunction({"x": law.shape, **law.parameters}, "", on_arrays, staged)
 
 
 # No aliases: pbinom would look like R's, which takes its parameters in another order.
 PROBABILITY_FUNCTIONS = {
     name: function
     for law in DISTRIBUTIONS.values()
-    if isinstance(law, ScalarDistribution) and law.proper and not isinstance(law, LogLikelihood)
+    if isinstance(law, ScalarDistribution) and law.proper and not isinstance(law, Factor)
     for name, function in _functions_of(law)
+}
+ARRAY_LOG_DENSITIES = {
+    f"logdensity.{name.removeprefix('d')}": _array_log_density(law)
+    for name, law in DISTRIBUTIONS.items()
+    if isinstance(law, ArrayDistribution) and name == law.name
 }

@@ -20,8 +20,15 @@ from gibbous.lowering.scope import (
 )
 from gibbous.program.syntax import Call
 
-_RANKS = ("a scalar", "a vector", "a square matrix")
-_FLATTENING = {"dcat", "order", "rank", "sort"}  # these read any array down its columns
+_RANKS = ("a scalar", "a vector", "a matrix")
+_FLATTENING = {
+    "dcat",
+    "order",
+    "rank",
+    "ranked",
+    "sort",
+    "logdensity.cat",
+}  # these read any array down its columns
 
 
 def check_count(scope: Scope, call: Call, parameters: Sequence[str], fix: str = "") -> None:
@@ -44,11 +51,12 @@ def conform(
         parameters.items(), arguments, call.arguments, strict=True
     ):
         tensor, what = as_tensor(value, len(letters)), f"the {name} of {call.name}"
-        if call.name in _FLATTENING:
+        if letters and call.name in _FLATTENING:
             tensor = tensor.flattened()
         if len(tensor.shape) != len(letters):
+            kind = "a square matrix" if letters == "nn" else _RANKS[len(letters)]
             scope.fail(
-                f"{what} must be {_RANKS[len(letters)]}, not {describe(tensor.shape)}",
+                f"{what} must be {kind}, not {describe(tensor.shape)}",
                 written.span,
                 "" if letters else "Use a loop and a subscript to take one element at a time.",
             )

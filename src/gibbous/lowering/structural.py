@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
@@ -10,7 +11,8 @@ import numpy as np
 from gibbous.arrays import Ints, distinct, offsets, spread, take, whole
 from gibbous.functions import ops
 from gibbous.functions.ops import Op
-from gibbous.graph.terms import Known, Read, Term
+from gibbous.functions.scalar import SCALAR_FUNCTIONS
+from gibbous.graph.terms import Known, Read, Term, as_term
 from gibbous.lowering import reductions
 from gibbous.lowering.scope import (
     Lowered,
@@ -19,6 +21,7 @@ from gibbous.lowering.scope import (
     as_tensor,
     describe,
     row_major_axes,
+    shape_of,
     squeezed,
 )
 from gibbous.lowering.signatures import check_same_shape
@@ -126,6 +129,31 @@ def _dimensions(scope: Scope, call: Call, value: Lowered) -> Lowered:
     return concatenate(scope, call, *map(Known, as_tensor(value, 1).shape))
 
 
+def _elementwise_sum(scope: Scope, call: Call, *values: Lowered) -> Lowered:
+    for other in values[1:]:
+        check_same_shape(scope, call, shape_of(values[0]), shape_of(other), [values[0], other])
+    tensors = [as_tensor(value) for value in values]
+    return squeezed(reductions.mapped(lambda _, terms: reduce(ops.add, terms), tensors))
+
+
+def _interval(scope: Scope, call: Call, value: Lowered, cuts: Lowered) -> Lowered:
+    """How many of the cuts lie below the value. They must increase."""
+    edges = as_tensor(cuts, 1)
+    if isinstance(value, Tensor) or len(edges.shape) > 1:
+        shapes = f"{describe(shape_of(value))} and {describe(edges.shape)}"
+        scope.fail(f"dinterval needs a scalar and a vector, not {shapes}", call.span)
+
+    def rises(rows: Ints | None, index: Sequence[Ints]) -> Term:
+        return as_term(edges.at(rows, index) < edges.at(rows, [index[0] + 1]))
+
+    steps = Tensor((whole(np.maximum(edges.size - 1, 0)),), rises, [*edges.keys, *edges.shape])
+    below = reductions.mapped(
+        lambda _, pair: SCALAR_FUNCTIONS["<"].formula(*pair), [edges, as_tensor(value)]
+    )
+    ordered = reductions.reduction(scope, ops.times, steps)
+    return as_term(ops.where(ordered, reductions.reduction(scope, ops.add, below), math.nan))
+
+
 STRUCTURAL_FUNCTIONS: dict[str, tuple[str, Callable[..., Lowered]]] = {
     ":": ("from to", _range),
     "sum": ("...", partial(_reduce, ops.add)),
@@ -136,6 +164,8 @@ STRUCTURAL_FUNCTIONS: dict[str, tuple[str, Callable[..., Lowered]]] = {
     "sd": ("x", lambda scope, _, x: reductions.standard_deviation(scope, x)),
     "inprod": ("x y", _inner_product),
     "%*%": ("x y", _matrix_product),
+    "dsum": ("...", _elementwise_sum),
+    "dinterval": ("value cuts", _interval),
     "t": ("matrix", _transpose),
     "c": ("...", concatenate),
     "rep": ("x times", _repeat),

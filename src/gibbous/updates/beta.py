@@ -21,6 +21,8 @@ CHILDREN: dict[str, Callable[..., tuple[Number, Number]]] = {
     "dbern": lambda y: (y, 1 - y),
     "dbin": lambda y, size: (y, size - y),
     "dnegbin": lambda y, size: (size, y),
+    "dgeom0": lambda y: (1.0, y),
+    "dgeom1": lambda y: (1.0, y - 1),
 }
 
 

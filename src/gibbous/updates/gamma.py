@@ -17,11 +17,12 @@ from gibbous.updates.conjugate import Law, ScalarConjugate, accumulate, links, p
 
 Share = Callable[..., tuple[Number, Number]]
 
-# Priors in proportion to x^(a - 1) exp(-b x), as (a, b).
+# Priors in proportion to x^(a - 1) exp(-b g), as (a, b), where g is x or, for dinvgamma, 1/x.
 PRIORS: dict[str, Share] = {
     "dgamma": lambda shape, rate: (shape, rate),
     "dexp": lambda rate: (1.0, rate),
     "dchisqr": lambda df: (df / 2, 0.5),
+    "dinvgamma": lambda shape, scale: (-shape, scale),
     "dunif": lambda low, high: (1.0, 0.0),
     "dflat": lambda: (1.0, 0.0),
     "dhalfflat": lambda: (1.0, 0.0),
@@ -37,6 +38,7 @@ CHILDREN: dict[str, tuple[int, Share]] = {
     "dpois": (0, lambda y, c: (y, c)),
     "dexp": (0, lambda y, c: (1.0, c * y)),
     "dgamma": (1, lambda y, shape, c: (shape, c * y)),
+    "dinvgamma": (1, lambda y, shape, c: (shape, c / y)),
     "dweib": (1, lambda y, shape, c: (1.0, c * ops.power(y, shape))),
     "dpar": (0, lambda y, c, minimum: (1.0, c * ops.log(y / minimum))),
 }
@@ -58,7 +60,7 @@ class ConjugateGamma(ScalarConjugate):
 
     g | rest ~ Gamma(a / power + sum(s_i), b + sum(r_i)).
 
-    A power other than 1 needs b = 0, as for a uniform prior on a standard deviation (power -2).
+    The prior fixes the power unless b = 0, as for a uniform on a standard deviation (power -2).
     """
 
     title = "conjugate gamma"
@@ -72,7 +74,8 @@ class ConjugateGamma(ScalarConjugate):
         found = links(near, {name: position for name, (position, _) in CHILDREN.items()})
         if isinstance(found, Declined):
             return found
-        power = (found[0].form.power if found and prior in PURE_POWERS else None) or 1
+        usual = -1 if prior == "dinvgamma" else 1
+        power = (found[0].form.power if found and prior in PURE_POWERS else None) or usual
         wanted = "a multiple of it" if power == 1 else f"a multiple of its power {power:g}"
         return next((k.declined(wanted) for k in found if k.form.power != power), cls(power))
 

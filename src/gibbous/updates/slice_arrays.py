@@ -17,16 +17,29 @@ from gibbous.updates.slice import LOG_SCALE_WIDEST, NARROWEST, NARROWEST_FOR_COU
 
 @dataclass(frozen=True)
 class VectorSlice(PathSlice):
-    """x(u) = x + u e_i, for each i in turn."""
+    """x(u) = x + u e_i, for each i in turn.
+
+    A `walk` sums to zero, so its directions have their means taken out. By the toss of a coin it
+    moves element i, which suits strong data, or every element from i on, which suits its prior.
+    """
 
     title = "slice sampling, element by element"
+    walk: bool = False
 
     @classmethod
     def match(cls, near: Neighbourhood) -> Self | None:
-        return cls() if len(near.draw.law.shape) == 1 else None
+        return cls(near.draw.law.name == "drw1") if len(near.draw.law.shape) == 1 else None
 
-    def path(self, x: Array, i: Value, u: Value, *_: Value) -> tuple[Array, Operand]:
-        return x.vector(lambda k: x[k] + jit.where(k == i, u, 0.0), u.lanes), 0.0
+    def chance(self, member: Member, i: Value) -> tuple[Value, ...]:
+        return (random.uniform(),) if self.walk else ()
+
+    def path(self, x: Array, i: Value, u: Value, *coin: Value) -> tuple[Array, Operand]:
+        if not self.walk:
+            return x.vector(lambda k: x[k] + jit.where(k == i, u, 0.0), u.lanes), 0.0
+        stop = jit.where((coin[0] < 0.5) | (i == 0), i + 1, x.length)
+        mean = (jit.total(x.length, lambda k: x[k]) + u * (stop - i)) / x.length
+        moved = x.vector(lambda k: x[k] + jit.where((k >= i) & (k < stop), u, 0.0) - mean, u.lanes)
+        return moved, 0.0
 
 
 @dataclass(frozen=True)
@@ -66,7 +79,7 @@ class DefiniteSlice(PathSlice):
 
     @classmethod
     def match(cls, near: Neighbourhood) -> Self | None:
-        return cls() if near.draw.law.name == "dwish" else None
+        return cls() if near.draw.law.name in ("dwish", "dscaled.wishart") else None
 
     def applies(self, x: Array, direction: Value) -> Operand:
         return direction // x.length >= direction % x.length
@@ -95,7 +108,7 @@ class TransferSlice(PathSlice):
 
     @classmethod
     def match(cls, near: Neighbourhood) -> Self | None:
-        return cls() if near.draw.law.name == "dmulti" else None
+        return cls() if near.draw.law.name in ("dmulti", "dsample") else None
 
     def applies(self, x: Array, i: Value) -> Operand:
         return x.length > 1

@@ -1,0 +1,177 @@
+"""Continuous distributions whose parameters move an end of the support."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+
+from gibbous.distributions.base import Invertible, Requirements, positive, scalars
+from gibbous.distributions.positive import Weibull
+from gibbous.functions import ops
+from gibbous.functions.ops import Number
+from gibbous.jit import random
+
+
+class _Extreme(Invertible):
+    """Its law is given for y = log(1 + shape z) / shape, where z = (x - location) / scale."""
+
+    parameters = scalars("location", "scale", "shape")
+    inverts_any_tail = True
+
+    @abstractmethod
+    def reduced_inverse(self, log_p: Number, upper: bool) -> Number:
+        """The y that has a given tail."""
+
+    def reduced(self, x: Number, location: Number, scale: Number, shape: Number) -> Number:
+        z = (x - location) / scale
+        return ops.where(shape, ops.divide(ops.log1p(ops.maximum(shape * z, -1.0)), shape), z)
+
+    def end(self, location: Number, scale: Number, shape: Number) -> Number:
+        return location - ops.divide(scale, shape)
+
+    def requirements(self, location: Number, scale: Number, shape: Number) -> Requirements:
+        finite = ops.both(ops.is_finite(location), ops.is_finite(shape))
+        return {"location and shape must be finite": finite} | positive(scale=scale)
+
+    def draw(self, *parameters: Number) -> Number:
+        return self.tail_inverse(-random.exponential(), *parameters, upper=True)
+
+    def centre_and_spread(self, *parameters: Number) -> tuple[Number, Number]:
+        return self.tail_inverse(math.log(0.5), *parameters, upper=True), parameters[1]
+
+    def tail_inverse(
+        self, log_p: Number, location: Number, scale: Number, shape: Number, upper: bool
+    ) -> Number:
+        y = self.reduced_inverse(log_p, upper)
+        return location + scale * ops.where(shape, ops.divide(ops.expm1(shape * y), shape), y)
+
+
+def _log_other_tail(log_p: Number) -> Number:
+    return ops.where(log_p < -1, ops.log_complement(ops.exp(log_p)), ops.log(-ops.expm1(log_p)))
+
+
+class GeneralisedExtremeValue(_Extreme):
+    """P(X <= x) = exp(-(1 + shape (x - location)/scale)^(-1/shape)); Gumbel at shape 0."""
+
+    name = "dgev"
+    _LINEAR_PAST = 40.0  # where the upper tail is exp(-y) to the last digit
+
+    def support(self, location: Number, scale: Number, shape: Number) -> tuple[Number, Number]:
+        end = self.end(location, scale, shape)
+        return ops.where(shape > 0, end, -math.inf), ops.where(shape < 0, end, math.inf)
+
+    def log_density(self, x: Number, location: Number, scale: Number, shape: Number) -> Number:
+        y = self.reduced(x, location, scale, shape)
+        kernel = ops.where(y > -math.inf, -ops.times(1 + shape, y) - ops.exp(-y), -math.inf)
+        return kernel - ops.log(scale)
+
+    def log_tail(self, x: Number, *parameters: Number, upper: bool) -> Number:
+        y = self.reduced(x, *parameters)
+        below = -ops.exp(-y)
+        return ops.where(y > self._LINEAR_PAST, -y, _log_other_tail(below)) if upper else below
+
+    def reduced_inverse(self, log_p: Number, upper: bool) -> Number:
+        if not upper:
+            return -ops.log(-log_p)
+        return ops.where(-log_p > self._LINEAR_PAST, -log_p, -ops.log(-_log_other_tail(log_p)))
+
+
+class GeneralisedPareto(_Extreme):
+    """P(X > x) = (1 + shape (x - location)/scale)^(-1/shape); exponential at shape 0."""
+
+    name = "dgpar"
+
+    def support(self, location: Number, scale: Number, shape: Number) -> tuple[Number, Number]:
+        return location, ops.where(shape < 0, self.end(location, scale, shape), math.inf)
+
+    def log_density(self, x: Number, location: Number, scale: Number, shape: Number) -> Number:
+        return -ops.times(1 + shape, self.reduced(x, location, scale, shape)) - ops.log(scale)
+
+    def log_tail(self, x: Number, *parameters: Number, upper: bool) -> Number:
+        above = -self.reduced(x, *parameters)
+        return above if upper else _log_other_tail(above)
+
+    def reduced_inverse(self, log_p: Number, upper: bool) -> Number:
+        return -(log_p if upper else _log_other_tail(log_p))
+
+
+class ShiftedWeibull(Invertible):
+    """x - origin ~ dweib(shape, rate)."""
+
+    name = "dweib3"
+    parameters = scalars("shape", "rate", "origin")
+    inverts_any_tail = True
+    _plain = Weibull()
+
+    def support(self, shape: Number, rate: Number, origin: Number) -> tuple[Number, Number]:
+        return origin, math.inf
+
+    def requirements(self, shape: Number, rate: Number, origin: Number) -> Requirements:
+        return positive(shape=shape, rate=rate) | {"origin must be finite": ops.is_finite(origin)}
+
+    def log_density(self, x: Number, shape: Number, rate: Number, origin: Number) -> Number:
+        return self._plain.log_density(x - origin, shape, rate)
+
+    def draw(self, shape: Number, rate: Number, origin: Number) -> Number:
+        return origin + self._plain.draw(shape, rate)
+
+    def centre_and_spread(
+        self, shape: Number, rate: Number, origin: Number
+    ) -> tuple[Number, Number]:
+        centre, spread = self._plain.centre_and_spread(shape, rate)
+        return origin + centre, spread
+
+    def log_tail(
+        self, x: Number, shape: Number, rate: Number, origin: Number, upper: bool
+    ) -> Number:
+        return self._plain.log_tail(x - origin, shape, rate, upper=upper)
+
+    def tail_inverse(
+        self, log_p: Number, shape: Number, rate: Number, origin: Number, upper: bool
+    ) -> Number:
+        return origin + self._plain.tail_inverse(log_p, shape, rate, upper=upper)
+
+
+class Triangular(Invertible):
+    """Rises in a straight line to the mode, and falls in one."""
+
+    name = "dtriang"
+    parameters = scalars("lower", "mode", "upper")
+    inverts_any_tail = True
+
+    def support(self, low: Number, mode: Number, high: Number) -> tuple[Number, Number]:
+        return low, high
+
+    def requirements(self, low: Number, mode: Number, high: Number) -> Requirements:
+        return {
+            "lower must be less than upper": low < high,
+            "lower and upper must be finite": ops.is_finite(high - low),
+            "the mode must lie between lower and upper": ops.both(low <= mode, mode <= high),
+        }
+
+    def log_density(self, x: Number, low: Number, mode: Number, high: Number) -> Number:
+        rising, falling = ops.divide(x - low, mode - low), ops.divide(high - x, high - mode)
+        height = ops.where(x < mode, rising, ops.where(x > mode, falling, 1.0))
+        return ops.log(height) - ops.log((high - low) / 2)
+
+    def draw(self, *corners: Number) -> Number:
+        return self.tail_inverse(-random.exponential(), *corners, upper=False)
+
+    def centre_and_spread(self, low: Number, mode: Number, high: Number) -> tuple[Number, Number]:
+        return (low + mode + high) / 3, (high - low) / 5
+
+    def log_tail(self, x: Number, low: Number, mode: Number, high: Number, upper: bool) -> Number:
+        if upper:
+            return self.log_tail(-x, -high, -mode, -low, upper=False)
+        rising = ops.divide(ops.square(x - low), mode - low)
+        falling = mode - low + ops.times(x - mode, 1 + ops.divide(high - x, high - mode))
+        return ops.log(ops.where(x < mode, rising, falling) / (high - low))
+
+    def tail_inverse(
+        self, log_p: Number, low: Number, mode: Number, high: Number, upper: bool
+    ) -> Number:
+        if upper:
+            return -self.tail_inverse(log_p, -high, -mode, -low, upper=False)
+        rising = low + ops.exp(log_p / 2) * ops.sqrt((high - low) * (mode - low))
+        falling = high - ops.sqrt(-ops.expm1(log_p) * (high - low) * (high - mode))
+        return ops.where(rising < mode, rising, falling)
