@@ -33,11 +33,13 @@ class _Extreme(Invertible):
         finite = ops.both(ops.is_finite(location), ops.is_finite(shape))
         return {"location and shape must be finite": finite} | positive(scale=scale)
 
-    def draw(self, *parameters: Number) -> Number:
-        return self.tail_inverse(-random.exponential(), *parameters, upper=True)
+    def draw(self, location: Number, scale: Number, shape: Number) -> Number:
+        return self.tail_inverse(-random.exponential(), location, scale, shape, upper=True)
 
-    def centre_and_spread(self, *parameters: Number) -> tuple[Number, Number]:
-        return self.tail_inverse(math.log(0.5), *parameters, upper=True), parameters[1]
+    def centre_and_spread(
+        self, location: Number, scale: Number, shape: Number
+    ) -> tuple[Number, Number]:
+        return self.tail_inverse(math.log(0.5), location, scale, shape, upper=True), scale
 
     def tail_inverse(
         self, log_p: Number, location: Number, scale: Number, shape: Number, upper: bool
@@ -154,8 +156,8 @@ class Triangular(Invertible):
         height = ops.where(x < mode, rising, ops.where(x > mode, falling, 1.0))
         return ops.log(height) - ops.log((high - low) / 2)
 
-    def draw(self, *corners: Number) -> Number:
-        return self.tail_inverse(-random.exponential(), *corners, upper=False)
+    def draw(self, low: Number, mode: Number, high: Number) -> Number:
+        return self.tail_inverse(-random.exponential(), low, mode, high, upper=False)
 
     def centre_and_spread(self, low: Number, mode: Number, high: Number) -> tuple[Number, Number]:
         return (low + mode + high) / 3, (high - low) / 5

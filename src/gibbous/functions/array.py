@@ -61,13 +61,19 @@ def _symmetric_inverse(matrix: Floats) -> Floats:
 def _sorted(vector: Array) -> tuple[Buffer, Buffer]:
     keys, positions = vector.vector(lambda k: vector[k]), vector.vector(lambda k: k + 1)
     linalg.sort_together(keys, positions)
-    return keys, positions
+    return _unless_invalid(keys, vector), _unless_invalid(positions, vector)
+
+
+def _unless_invalid(result: Buffer, vector: Array) -> Buffer:
+    """A vector with a NaN has no order, so that the proposal behind it is rejected."""
+    valid = jit.every(vector.length, lambda k: vector[k] == vector[k])
+    return result.fill(lambda k: jit.where(valid, result[k], math.nan))
 
 
 def _rank(vector: Array) -> Array:
     order, ranks = _sorted(vector)[1], vector.vector(lambda k: k + 1)
     linalg.sort_together(order, ranks)
-    return ranks
+    return _unless_invalid(ranks, vector)
 
 
 def _interpolate(x: Value, knots: Array, heights: Array) -> Value:
@@ -113,7 +119,7 @@ def _solve_for_identity(matrix: Array) -> Array:
 def _solve_arrays(matrix: Floats, right: Floats | None = None) -> Any:
     if not np.isfinite(matrix).all():
         raise ValueError("the matrix has entries that are not finite")
-    pivots = np.linalg.qr(matrix, "r").diagonal()
+    pivots = np.linalg.qr(matrix).R.diagonal()
     if (np.abs(pivots) <= linalg.SINGULAR * np.abs(matrix).sum(axis=0)).any():
         raise ValueError("the matrix is singular")
     return np.linalg.inv(matrix) if right is None else np.linalg.solve(matrix, right)

@@ -59,7 +59,7 @@ def root(
 
 
 def _between(low: Number, high: Number, guess: Number) -> Number:
-    """The guess, if it is inside and the ends are of like size, or else a point that splits them."""
+    """The guess, if it is inside and the ends are of like size, or else a point between them."""
     negative = high <= 0
     near, far = ops.where(negative, -high, low), ops.where(negative, -low, high)
     inwards = ops.maximum(ops.minimum(far / STRIDE, ops.square(far)), sys.float_info.min)
