@@ -10,7 +10,7 @@ import numpy as np
 from gibbous import jit
 from gibbous.jit import foreign, special
 
-COUNT, LANES, PASSES = 4096, 4, 500
+COUNT, LANES, PASSES = 2**17, 4, 50
 FUNCTIONS = {
     "log Gamma": (special.log_gamma, "gammaln", (0, 30)),
     "normal cdf": (special.normal_cdf, "ndtr", (-4, 4)),

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -61,11 +62,11 @@ def test_explanation_is_as_printed():
     assert f"{model.explain()}\n" in blocks("usage.md", "text")
 
 
-def test_every_distribution_is_listed():
-    for name in typeable(DISTRIBUTIONS):
-        law = DISTRIBUTIONS[name]
-        entry = f"{name}({', '.join(law.parameters)})" if name == law.name else name
-        assert f"| `{entry}` |" in PAGES["language.md"]
+def test_the_tables_of_distributions_and_functions_are_current():
+    refreshed = runpy.run_path(str(ROOT / "docs" / "generate.py"))["refreshed"]
+    page = PAGES["distributions.md"]
+    assert refreshed(page) == page, "run python docs/generate.py"
+    assert all(f"`{name}" in page for name in typeable(DISTRIBUTIONS))
 
 
 def test_every_public_name_and_option_is_listed():

@@ -180,6 +180,7 @@ CASES = EDGES + [
     for name, (parameters, *truncations) in TABLE.items()
     for bounds in [(), *truncations]
 ]
+BATCH = 10
 every_case = pytest.mark.parametrize("k", range(len(CASES)), ids=[c.call() for c in CASES])
 
 
@@ -216,14 +217,16 @@ def test_log_density(k, known):
 
 
 @cache
-def compiled_draws():
-    text = "\n".join(f"x{k} ~ {case.call()}" for k, case in enumerate(CASES))
-    return forward_draws(gb.parse_model(f"model {{{text}}}"), [f"x{k}" for k in range(len(CASES))])
+def compiled_draws(batch):
+    """A few cases to a model: LLVM is slow on one very long function."""
+    calls = {f"x{k}": case.call() for k, case in enumerate(CASES) if k // BATCH == batch}
+    text = "\n".join(f"{name} ~ {call}" for name, call in calls.items())
+    return forward_draws(gb.parse_model(f"model {{{text}}}"), list(calls))
 
 
 @every_case
 def test_draws(k):
-    case, draws = CASES[k], compiled_draws()[f"x{k}"]
+    case, draws = CASES[k], compiled_draws(k // BATCH)[f"x{k}"]
     assert case.ends[0] <= draws.min() and draws.max() <= case.ends[1]
     assert not case.discrete or (draws == np.floor(draws)).all()
     assert_follows(draws, case.cdf, case.discrete)

@@ -18,7 +18,8 @@ CASES = {
     "new supports": Case(
         """s ~ dunif(0.5, 2); P ~ dscaled.wishart(c(s, 2), 4); y[1:2] ~ dmnorm(c(0, 0), P)
         t ~ dgamma(6, 4); walk ~ drw1(t, 1:3); y[3] ~ dnorm(walk[1] + 2 * walk[2], 0.5)
-        w ~ dgamma(3, 2); chosen ~ dsample(c(w, 1, 2, 0.5), 2); y[4] ~ dnorm(chosen[1] - chosen[3], 1)""",
+        w ~ dgamma(3, 2); chosen ~ dsample(c(w, 1, 2, 0.5), 2)
+        y[4] ~ dnorm(chosen[1] - chosen[3], 1)""",
         {"P": DefiniteSlice, "walk": VectorSlice, "chosen": TransferSlice, "w": PositiveSlice},
     ),
     "choices": Case(
@@ -35,7 +36,8 @@ CASES = {
         dict.fromkeys("vwr", ConjugateGamma) | {"p": ConjugateBeta, "u": PositiveSlice},
     ),
     "series": Case(
-        """odds ~ dscaled.gamma(1, 5); n ~ dhyper(4, 5, 4, odds); y[1] ~ dbetabin(odds, 2, n + 2) T(1,)
+        """odds ~ dscaled.gamma(1, 5); n ~ dhyper(4, 5, 4, odds)
+        y[1] ~ dbetabin(odds, 2, n + 2) T(1,)
         d ~ dnchisqr(3, n); y[2] ~ dnt(d / 4, 1, 4); k ~ dgeom1(0.4); y[3] ~ dpois(k)""",
         {"odds": PositiveSlice, "n": Enumeration, "d": PositiveSlice, "k": CountSlice},
     ),
@@ -45,7 +47,8 @@ CASES = {
         {"e": RealSlice, "m": RealSlice, "s": PositiveSlice},
     ),
     "functions of arrays": Case(
-        """for (k in 1:2) { b[k] ~ dnorm(0, 1) }; r ~ dgamma(4, 2); T <- mexp(r * Q); U <- chol(T %*% t(T))
+        """for (k in 1:2) { b[k] ~ dnorm(0, 1) }; r ~ dgamma(4, 2)
+        T <- mexp(r * Q); U <- chol(T %*% t(T))
         y[1] ~ dcat(T[1,]); x <- solve(T + 1 + Q * Q, b); y[2] ~ dnorm(x[1] + U[1, 2], 1)
         y[3] ~ dnorm(ranked(b, 2) + rank(b, 1) + dinterval(r, c(1, 2)), 0.5)
         y[4] ~ dnorm(logdensity.mnorm(b, c(0, 1), I), 0.3); y[5] ~ dnorm(qpois(0.3, r), 0.3)""",
@@ -66,7 +69,7 @@ def test_the_expected_updates_track_the_joint_density(case):
 
 @each_case
 def test_geweke(case):
-    harness.check_geweke(case, "systematic")
+    harness.check_geweke(case, "systematic", draws=8000)
 
 
 def test_a_random_walk_has_its_constrained_normal_posterior():

@@ -186,17 +186,24 @@ CASES["logdensity.norm(100*k, 0, 1)"] = stats.norm.logpdf(200)
 
 @pytest.fixture(scope="module", params=["folded", "compiled"])
 def results(request):
-    """All the cases in one model, which is compiled once."""
-    lines = [f"z{n} <- {expression}" for n, expression in enumerate(CASES)]
+    """Many cases to a model, but not all: LLVM is slow on one very long function."""
+    cases, found = list(CASES), {}
+    for start in range(0, len(cases), 30):
+        found |= evaluated(cases[start : start + 30], request.param == "compiled")
+    return found
+
+
+def evaluated(cases, compiled):
+    lines = [f"z{n} <- {expression}" for n, expression in enumerate(cases)]
     data = dict(INPUTS)
-    if request.param == "compiled":
+    if compiled:
         # An unknown that is always 1 hides every input from folding.
         lines += ["one ~ dbern(1)", *(f"{name} <- one * given.{name}" for name in INPUTS)]
         data = {f"given.{name}": value for name, value in INPUTS.items()}
     model = gb.parse_model("\n".join(["model {", STATEMENTS, *lines, "}"]), {**data, "ends": ENDS})
-    names = [f"z{n}" for n in range(len(CASES))]
+    names = [f"z{n}" for n in range(len(cases))]
     fit = gb.sample(model, draws=1, burn_in=0, chains=1, seed=1, monitor=names)
-    return {expression: fit[name][0, 0] for expression, name in zip(CASES, names, strict=True)}
+    return {expression: fit[name][0, 0] for expression, name in zip(cases, names, strict=True)}
 
 
 @pytest.mark.parametrize("expression", CASES, ids=lambda expression: expression[:30])
