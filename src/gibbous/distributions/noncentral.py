@@ -22,7 +22,7 @@ class _Searched(Invertible):
     inverts_any_tail = True
 
     def tail_inverse(self, log_p: Number, *parameters: Number, upper: bool) -> Number:
-        return searched_inverse(self, upper)(log_p, *parameters)
+        return searched_inverse(self, log_p, parameters, upper)
 
 
 @looping

@@ -90,41 +90,35 @@ def _invert(
     ends: tuple[Value, Value],
 ) -> Value:
     """By formula if there is one, and it can represent the tail of which log_p is a share."""
+    search = _search(type(law), side)
     if not isinstance(law, Invertible):
-        return jit.stage(_search(law, parameters, log_p, side, *ends))
+        return jit.stage(search(log_p, *ends, *parameters))
     result = Cell(law.tail_inverse(log_p, *parameters, upper=side))
     if not law.inverts_any_tail:
         with jit.when(log_whole <= LEAST_LOG_TAIL):
-            result.set(_search(law, parameters, log_p, side, *ends))
+            result.set(search(log_p, *ends, *parameters))
     return result.get()
 
 
-@cache
-def searched_inverse(law: Truncatable, upper: bool) -> Op:
-    """Of log_p and the parameters: the least x at which `log_tail` has reached log_p."""
+def searched_inverse(
+    law: Truncatable, log_p: Number, parameters: Sequence[Number], upper: bool
+) -> Number:
+    """The least x at which `log_tail` has reached log_p, for a law with no formula for that."""
+    least, greatest = law.support(*parameters)
+    return _search(type(law), upper)(log_p, _just_below(law, least), greatest, *parameters)
 
-    def quantile(log_p: Number, *parameters: Number) -> Number:
-        least, greatest = law.support(*parameters)
-        top = ops.where(log_p <= 0, greatest, math.nan)
-        return _search(law, parameters, log_p, upper, _just_below(law, least), top)
+
+@cache
+def _search(family: type[Truncatable], upper: bool) -> Op:
+    law = family()
+
+    def quantile(log_p: Number, below: Number, top: Number, *parameters: Number) -> Number:
+        def excess(x: Number) -> Number:
+            tail = log_tail(law, x, parameters, upper)
+            return log_p - tail if upper else tail - log_p
+
+        if law.discrete:
+            return least_count(excess, below, top)
+        return root(excess, below, top, CLOSE_ENOUGH * ops.absolute(log_p))
 
     return looping(quantile)
-
-
-def _search(
-    law: Truncatable,
-    parameters: Sequence[Number],
-    log_p: Number,
-    side: bool,
-    below: Number,
-    top: Number,
-) -> Number:
-    """The least x in (below, top] that the tail probability has reached."""
-
-    def excess(x: Number) -> Number:
-        tail = log_tail(law, x, parameters, side)
-        return log_p - tail if side else tail - log_p
-
-    if law.discrete:
-        return least_count(excess, below, top)
-    return root(excess, below, top, CLOSE_ENOUGH * ops.absolute(log_p))

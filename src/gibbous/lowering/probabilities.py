@@ -57,7 +57,7 @@ def _quantile(law: Truncatable, p: Number, *parameters: Number) -> Number:
     if isinstance(law, Invertible):
         inside = law.tail_inverse(ops.log(p), *parameters, upper=False)
     else:
-        inside = searched_inverse(law, False)(ops.log(p) * (1 + SLACK) - SLACK, *parameters)
+        inside = searched_inverse(law, ops.log(p) * (1 + SLACK) - SLACK, parameters, upper=False)
     at_ends = ops.where(ops.equal(p, 0), least, ops.where(ops.equal(p, 1), greatest, math.nan))
     return _if_valid(law, 0.0, parameters, ops.where((p > 0) & (p < 1), inside, at_ends))
 
