@@ -45,9 +45,9 @@ def _fold(scope: Scope, call: Call, relation: ArrayCall) -> bool:
         return False
     for row in range(relation.count):
         try:
-            result = relation.function.on_arrays(
-                *(numbers_at(t, row, values) for t in relation.inputs)
-            )
+            with np.errstate(all="ignore"):
+                arguments = [numbers_at(term, row, values) for term in relation.inputs]
+                result = relation.function.on_arrays(*arguments)
             if np.isnan(result).any():
                 raise ValueError("the numbers are too large")
         except ValueError as error:
