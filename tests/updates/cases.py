@@ -5,9 +5,11 @@ from updates.harness import Case
 
 from gibbous.updates.beta import ConjugateBeta
 from gibbous.updates.censored import Censored
+from gibbous.updates.circuits import CircuitSlice
 from gibbous.updates.dirichlet import ConjugateDirichlet
 from gibbous.updates.enumeration import Enumeration
 from gibbous.updates.gamma import ConjugateGamma
+from gibbous.updates.imputation import MissingElement
 from gibbous.updates.multivariate_normal import ConjugateMultivariateNormal
 from gibbous.updates.normal import ConjugateNormal
 from gibbous.updates.slice import CountSlice, PositiveSlice, ProportionSlice, RealSlice
@@ -172,5 +174,21 @@ CASES = {
         late ~ dinterval(t, 0.8); band ~ dinterval(u, c(-0.5, 1)); y ~ dnorm(m, r)""",
         {"t": Censored, "u": Censored, "r": ConjugateGamma, "m": ConjugateNormal},
         given={"late": 1, "band": 1},
+    ),
+    "observed sums": Case(
+        """r ~ dgamma(6, 4); p ~ dbeta(3, 3); for (i in 1:2) { a[i] ~ dpois(r) }; b ~ dbin(p, a[1])
+        m[1:3] ~ dmulti(c(p, 1, 1), 2); s[1] ~ sum(a, b); s[2] ~ dsum(m[1], -b)
+        y ~ dnorm(a[2] - m[2], 0.5); t ~ dnorm(r, 1); rounded ~ dround(t, -1)""",
+        dict.fromkeys("abm", CircuitSlice) | {"r": PositiveSlice, "t": Censored},
+        given={"s": [3, 0], "rounded": 0},
+    ),
+    "partly observed vectors": Case(
+        """P ~ dwish(R, 5); m ~ dmnorm(c(1, 0), R); y[1, 1:2] ~ dmnorm(m, P)
+        y[2, 1:2] ~ dmnorm(y[1,] / 2, P); u[1:2] ~ dmt(y[2,], R, 6)""",
+        {"P": ConjugateWishart, "m": ConjugateMultivariateNormal, "u": RealSlice}
+        | {"y": {MissingElement, RealSlice}},
+        {"R": R},
+        simulated=("y", "u"),
+        missing={"y": [[True, False], [False, True]], "u": [True, False]},
     ),
 }

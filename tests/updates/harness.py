@@ -30,6 +30,7 @@ from gibbous.jit.linalg import Array
 from gibbous.lowering.model import build_graph
 from gibbous.updates import UPDATES
 from gibbous.updates.conjugate import Conjugate
+from gibbous.updates.moves import Choice
 
 FALSE_ALARM = 1e-5
 BATCHES = 50
@@ -40,7 +41,7 @@ class Case:
     """A model with proper priors, whose data are the variables named in `simulated`.
 
     `updates` gives the update that each variable must get. Geweke's test holds the discrete
-    variables of `given` fixed.
+    variables of `given` fixed. The check of conditionals hides the elements of `missing`.
     """
 
     text: str
@@ -48,6 +49,7 @@ class Case:
     data: dict = field(default_factory=dict)
     simulated: tuple = ("y",)
     given: dict = field(default_factory=dict)
+    missing: dict = field(default_factory=dict)
 
 
 def seed_for(*things):
@@ -70,8 +72,9 @@ def unknowns(model):
 def updates_of(model):
     found = {}
     for assignment in model._compiled.assignments:
+        kind = type(assignment.update if isinstance(assignment, Choice) else assignment)
         for draw, _ in assignment.pieces:
-            found.setdefault(draw.origin.statement.target.name, set()).add(type(assignment.update))
+            found.setdefault(draw.origin.statement.target.name, set()).add(kind)
     return found
 
 
@@ -127,7 +130,8 @@ def check_conditionals(model, states):
     """
     compiled = model._compiled
     graph, module = compiled.graph, ChainModule(compiled.faults)
-    for number, assignment in enumerate(compiled.assignments):
+    choices = [move for move in compiled.assignments if isinstance(move, Choice)]
+    for number, assignment in enumerate(choices):
         jit.entry_point(module, f"probe{number}", [jit.INT], _probe(assignment))
     code = jit.Compiled(module, hot=False)
     state = compiled.new_state(np.random.SeedSequence(0))
@@ -142,7 +146,7 @@ def check_conditionals(model, states):
 
     here, *others = map(flat, states)
     compared = 0
-    for number, assignment in enumerate(compiled.assignments):
+    for number, assignment in enumerate(choices):
         for member, row in enumerate(assignment.footprint.rows):
             cells = assignment.footprint.cells(member)
             joint, local = [], []
@@ -170,6 +174,9 @@ def check_case_conditionals(case, candidates=UPDATES):
     draws = simulate(case, 400 if case.given else 5)
     states = [{name: values[k] for name, values in draws.items()} for k in range(5)]
     observed = {name: states[0][name] for name in (*case.simulated, *case.given)}
+    observed |= {
+        name: np.where(gaps, np.nan, observed[name]) for name, gaps in case.missing.items()
+    }
     model = model_of(case.text, case.data | observed, candidates=candidates)
     assert check_conditionals(model, states) > 0
     return model

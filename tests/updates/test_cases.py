@@ -5,6 +5,7 @@ from updates.cases import CASES
 from gibbous.graph import footprints
 from gibbous.run.kernel import SCANS
 from gibbous.updates import GENERAL, UPDATES, gamma
+from gibbous.updates.circuits import CircuitSlice
 from gibbous.updates.slice import PositiveSlice
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -16,7 +17,7 @@ def as_set(updates):
 
 def test_the_cases_cover_every_update():
     covered = {u for case in CASES.values() for each in case.updates.values() for u in as_set(each)}
-    assert covered == set(UPDATES)
+    assert covered == {*UPDATES, CircuitSlice}
 
 
 @each_case

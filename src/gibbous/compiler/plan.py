@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gibbous.arrays import Ints
+from gibbous.graph.circuits import networks
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.footprints import Neighbourhood, Reach, reaches
 from gibbous.updates.base import Declined, Update
+from gibbous.updates.circuits import CircuitSlice
 from gibbous.updates.moves import Choice, Move
 
 
@@ -27,12 +29,19 @@ def plan(
 ) -> list[Move]:
     """In the order of a sweep. Each node gets the first candidate that matches it.
 
-    The variables named in `manual` are left out.
+    The variables named in `manual` are left out. The terms of observed sums cannot move alone, and
+    come first.
     """
-    moves: list[Move] = []
-    for reach in reaches(graph, set(manual)):
+    manual = set(manual)
+    moves: list[Move] = [CircuitSlice(graph, network) for network in networks(graph, manual)]
+    summed = {draw: rows for move in moves for draw, rows in move.pieces}
+    for reach in reaches(graph, manual):
         found: dict[Update, _Candidate] = {}
         for near in reach.kinds():
+            if near.draw in summed:
+                near = replace(near, rows=np.setdiff1d(near.rows, summed[near.draw]))
+                if not len(near.rows):
+                    continue
             update, reason = _first_match(near, candidates)
             candidate = found.setdefault(update, _Candidate())
             candidate.rows.append(near.rows)

@@ -1,45 +1,59 @@
-"""A chain's first state: the user's initial values, completed at random."""
+"""A chain's first state: the user's initial values, completed so that every node is possible."""
 
 from __future__ import annotations
 
-import warnings
+import copy
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
 from gibbous import jit
-from gibbous.arrays import Floats, Ints
+from gibbous.arrays import Bools, Floats, Ints
+from gibbous.compiler.arranging import Order, balance, orders
+from gibbous.compiler.inits import entered
+from gibbous.compiler.search import Outcome, Search, nearest
 from gibbous.compiler.state import State
 from gibbous.emit import passes
-from gibbous.emit.chain import LEARNING_RATE, STEPPING_OUT, ChainModule, Fault
-from gibbous.errors import GibbousError, GibbousWarning, Span, did_you_mean
+from gibbous.emit.chain import ChainModule, Fault
+from gibbous.errors import GibbousError
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.diagnosis import node_error
-from gibbous.graph.relations import Draw, Formula
-from gibbous.graph.store import NOBODY, Variable
-from gibbous.graph.terms import Read, numbers_at
+from gibbous.graph.relations import Draw, Relation
+from gibbous.graph.store import NOBODY
+from gibbous.graph.sums import Sums, observed_sums
+from gibbous.graph.terms import Known, numbers_at
 
 DISPERSIONS = (1.0, 0.3, 0.1, 0.01, 0.001)
-FURTHER_TRIES = 20
-REPAIR_ROUNDS, REPAIR_PATIENCE = 30, 8
 # A dispersed start is sane if its log density falls short of the central one's, l, by no more
 # than SANE_RATIO |l| + SANE_MARGIN.
 SANE_RATIO, SANE_MARGIN = 2, 100
+LOWEST_CEILING = 100.0
+# The dispersions from which further searches set out, while the work done is within the bound.
+SEARCHES, WORK_BEFORE_LAST_SEARCH = (1.0, 0.1, 1.0, 0.3, 1.0), 1e7
+NAMED = 8  # nodes in conflict
 
 
 class Starter:
     def __init__(self, graph: Graph, faults: list[Fault]) -> None:
         self.graph, self.faults = graph, faults
+        self._wider: dict[bytes, Starter] = {}
 
     @cached_property
     def _code(self) -> jit.Compiled:
         module, graph = ChainModule(self.faults), self.graph
-        jit.entry_point(
-            module, "start", [jit.FLOAT], lambda spread: passes.emit_start(graph, spread)
-        )
+        jit.entry_point(module, "start", [jit.FLOAT] * 2, lambda *a: passes.emit_start(graph, *a))
         jit.entry_point(module, "densities", [], lambda: passes.emit_densities(graph))
         return jit.Compiled(module, hot=False)
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.graph)
+
+    @cached_property
+    def sums(self) -> Sums:
+        return observed_sums(self.graph)
 
     def densities(self, state: State) -> Floats:
         """The log density of each node, with zero for those that have none."""
@@ -47,144 +61,158 @@ class Starter:
         state.run(self._code, "densities", output=result)
         return result
 
+    def fill(self, state: State, given: Floats, dispersion: float, ceiling: float) -> None:
+        state.values[:], state.status[:] = given, 0
+        state.run(self._code, "start", dispersion, ceiling)
+
     def complete(self, state: State, given: Floats, dispersion: float) -> float:
         """Fill in what is not given. Returns the log density, or -inf for any kind of failure."""
-        state.values[:], state.status[:] = given, 0
-        state.run(self._code, "start", dispersion)
-        with np.errstate(all="ignore"):
-            total = float(self.densities(state).sum())
-        return total if np.isfinite(total) and not state.status[0] else -np.inf
+        self.fill(state, given, dispersion, math.inf)
+        return _total(self.densities(state), state)
 
     def start(
         self, state: State, inits: Mapping[str, Floats], sweep: jit.Compiled, context: str
     ) -> None:
-        given = self.graph.store.values.copy()
-        for name, values in inits.items():
-            self._enter(name, values, given)
-        central = self.complete(state, given, 0.0)
-        if central == -np.inf:
-            central = self.complete(state, given, DISPERSIONS[-1])
-        floor = central - SANE_RATIO * abs(central) - SANE_MARGIN
-        for dispersion in DISPERSIONS:
-            if self.complete(state, given, dispersion) > floor:
-                return
-        for dispersion in (0.0, 1.0) * (FURTHER_TRIES // 2):
-            if self.complete(state, given, dispersion) > -np.inf:
-                return
-        if not self._repair(state, given, sweep):
-            self.complete(state, given, 0.0)
-            raise self.failure(state, context)
+        given = entered(self.graph, inits)
+        _Start(self._covering(given), state, given).find(context)
 
-    def _repair(self, state: State, given: Floats, sweep: jit.Compiled) -> bool:
-        """Let sweeps look for a possible state, with what the user gave put back after each.
+    def _covering(self, given: Floats) -> Starter:
+        """A starter that also judges the nodes given that no observation depends on."""
+        graph = self.graph
+        nodes = graph.nodes_at(np.flatnonzero(~np.isnan(given) & np.isnan(graph.store.values)))
+        forward = nodes[(nodes != NOBODY) & ~graph.active[nodes]]
+        if not len(forward):
+            return self
+        if (key := forward.tobytes()) not in self._wider:
+            wider, wanted = copy.copy(graph), graph.active.copy()
+            wanted[forward] = True
+            wider.active = graph.edges.ancestors(wanted, np.ones_like(wanted), graph.order)
+            self._wider[key] = Starter(wider, self.faults)
+        return self._wider[key]
 
-        An update moves a node to a possible value if it meets one, as when a censored time must
-        pass its limit, or a site with a sighting must be occupied. Slices widen at every round.
-        """
-        fewest, idle, width = np.inf, 0, 1.0
-        self.complete(state, given, DISPERSIONS[-1])
-        for _ in range(REPAIR_ROUNDS):
-            state.tuning[:] = width
-            state.tuning[[LEARNING_RATE, STEPPING_OUT]] = 0
-            state.run(sweep, "sweep")
-            swept = np.where(np.isnan(given), state.values, given)
-            if self.complete(state, swept, 0.0) > -np.inf:
-                state.tuning[:] = 1
-                return True
-            conflicts = int(np.count_nonzero(~np.isfinite(self.densities(state))))
-            fewest, idle = (conflicts, 0) if conflicts < fewest else (fewest, idle + 1)
-            if idle == REPAIR_PATIENCE:
-                break
-            width *= 3
-        return False
-
-    def failure(self, state: State, context: str) -> GibbousError:
-        """Why `complete` failed."""
+    def failure(self, state: State, context: str, conflicts: Bools | None = None) -> GibbousError:
+        """Why `complete` failed. `conflicts` are the nodes that a search could not reconcile."""
         graph = self.graph
         bad = np.flatnonzero(~np.isfinite(self.densities(state)))
-        if len(bad) and not (state.status[0] and not np.isnan(state.status[2])):
-            draw, row = graph.locate(int(bad[np.argmin(graph.rank[bad])]))
-            assert isinstance(draw, Draw)
-            error = node_error(graph, draw, row, state.values, context)
-            fixed = (numbers_at(term, row, graph.store.values) for term in draw.inputs)
-            if not any(np.isnan(numbers).any() for numbers in fixed):
-                return error
-            return GibbousError(
-                f"{error}\nIf the model and data are right, give initial values that fit them."
-            )
-        return state.fault(self.faults, context) or GibbousError(
-            f"the log density overflows{context}"
+        if not len(bad) or (state.status[0] and not np.isnan(state.status[2])):
+            overflow = GibbousError(f"the log density overflows{context}")
+            return state.fault(self.faults, context) or overflow
+        node = int(bad[np.argmin(graph.rank[bad])])
+        draw, row = graph.locate(node)
+        assert isinstance(draw, Draw)
+        lines = [str(node_error(graph, draw, row, state.values, context))]
+        if conflicts is not None and len(rivals := nearest(graph, node, conflicts)) > 1:
+            labels = [graph.label(*graph.locate(int(n))) for n in np.sort(rivals[:NAMED])]
+            listed = ", ".join([*filter(None, labels), *["..."] * (len(rivals) > NAMED)])
+            lines.append(f"A search found no values that suit all of these nodes: {listed}.")
+        if conflicts is not None and len(bad) > 1:
+            lines.append(f"At best, {len(bad):,} nodes were impossible.")
+        if any(np.isnan(numbers_at(term, row, graph.store.values)).any() for term in draw.inputs):
+            lines.append("If the model and data are right, give initial values that fit them.")
+        return GibbousError("\n".join(lines))
+
+
+def _total(densities: Floats, state: State) -> float:
+    with np.errstate(all="ignore"):
+        total = float(densities.sum())
+    return total if np.isfinite(total) and not state.status[0] else -math.inf
+
+
+class _Start:
+    """The work for one chain: find any possible state, and then a sane random one around it."""
+
+    def __init__(self, starter: Starter, state: State, given: Floats) -> None:
+        self.starter, self.graph, self.state, self.given = starter, starter.graph, state, given
+        self.ceiling, self.orders = math.inf, list[Order]()
+
+    def find(self, context: str) -> None:
+        state, held = self.state, self.given.copy()
+        self._choose_ceiling()
+        central = self._try(self.given, 0.0)
+        if central == -math.inf:  # ties, as among sorted thresholds, can be the only trouble
+            central = self._try(self.given, DISPERSIONS[-1])
+        if central == -math.inf:
+            central = self._choose_orders()
+        if central > -math.inf:
+            found = state.values.copy()
+            if self._disperse(self.given, central):
+                return
+        else:
+            before = state.values.copy()
+            outcome = self._search()
+            central, found = self.starter.complete(state, outcome.values, 0.0), outcome.values
+            if central == -math.inf:
+                raise self.starter.failure(state, context, outcome.conflicts)
+            held = np.where(found != before, found, held)
+        for draw in self.graph.relations:
+            if isinstance(draw, Draw) and draw.law.discrete:
+                cells = draw.target.cells(draw.count)[1]
+                held[cells] = found[cells]
+        if not self._disperse(held, central):
+            self.starter.complete(state, found, 0.0)
+
+    def _densities(self, given: Floats, dispersion: float) -> Floats:
+        """At a new completion of what is given."""
+        starter, state = self.starter, self.state
+        starter.fill(state, given, dispersion, self.ceiling)
+        if self.orders or starter.sums.real.any():
+            for order in self.orders:
+                order.apply(state.values)
+            balance(starter.sums, state.values, given, starter.sums.shortfalls(state.values))
+            kept = np.where(np.isnan(given), state.values, given)
+            starter.fill(state, kept, dispersion, self.ceiling)
+        return starter.densities(state)
+
+    def _try(self, given: Floats, dispersion: float) -> float:
+        return _total(self._densities(given, dispersion), self.state)
+
+    def _disperse(self, given: Floats, central: float) -> bool:
+        floor = central - SANE_RATIO * abs(central) - SANE_MARGIN
+        return any(self._try(given, dispersion) > floor for dispersion in DISPERSIONS)
+
+    def _choose_ceiling(self) -> None:
+        """Hold a recursion to the scale of the data, if it fits them better that way."""
+        recursive = passes.recursive_draws(self.graph)
+        if not recursive:
+            return
+        data = [r.data for r in self.graph.relations if isinstance(r, Draw)]
+        sizes = [d.facts.high for d in data if isinstance(d, Known)]
+        ceiling, scores = float(math.ceil(max([LOWEST_CEILING, *sizes]))), {}
+        for self.ceiling in (math.inf, ceiling):
+            densities = self._densities(self.given, 0.0)
+            lost = not np.isfinite(self.state.values[self._cells(recursive)]).all()
+            with np.errstate(over="ignore"):
+                scores[self.ceiling] = (not lost, densities[np.isfinite(densities)].sum())
+        self.ceiling = max(scores, key=scores.__getitem__)
+
+    def _cells(self, relations: set[Relation]) -> Ints:
+        graph = self.graph
+        return np.concatenate(
+            [r.target.cells(r.count)[1][graph.active[graph.nodes_of(r)]] for r in relations]
         )
 
-    def _definition_of(self, name: str) -> Span | None:
-        statements = (relation.origin.statement for relation in self.graph.relations)
-        return next((s.span for s in statements if s.target.name == name), None)
+    def _choose_orders(self) -> float:
+        """Sort each variable whose sorting leaves fewer nodes impossible."""
+        starter, state = self.starter, self.state
+        values, densities = state.values.copy(), starter.densities(state)
+        for order in orders(self.graph, self.given, ~np.isfinite(densities)):
+            tried = values.copy()
+            order.apply(tried)
+            starter.fill(state, tried, DISPERSIONS[-1], self.ceiling)
+            result = starter.densities(state)
+            if np.isfinite(result).sum() > np.isfinite(densities).sum():
+                values, densities = state.values.copy(), result
+                self.orders.append(order)
+        starter.fill(state, values, DISPERSIONS[-1], self.ceiling)
+        return _total(starter.densities(state), state)
 
-    def _enter(self, name: str, values: Floats, given: Floats) -> None:
-        graph = self.graph
-        variable = graph.store.variables.get(name)
-        if variable is None:
-            hint = did_you_mean(name, graph.store.variables)
-            message = f"the initial values include {name!r}, which is not in the model. {hint}"
-            warnings.warn(message.strip(), GibbousWarning, stacklevel=2)
-            return
-        if np.squeeze(values).shape != tuple(n for n in variable.shape if n != 1):
-            given_size, size = (
-                " x ".join(map(str, s or [1])) for s in (values.shape, variable.shape)
-            )
-            raise GibbousError(
-                f"the initial value of {name} has size {given_size}, but {name} has size {size}",
-                self._definition_of(name),
-                "Give the whole array, with NA or NaN for elements that need no initial value."
-                if variable.size > 1
-                else "Give one number. For a value in each chain, give a list of sets of values.",
-            )
-        flat = values.ravel()
-        offsets = np.flatnonzero(~np.isnan(flat) & (flat != graph.store.known(variable)))
-        owners = np.full(len(offsets), NOBODY)
-        if variable.base is not None:
-            owners = graph.owners.relation_of[variable.base + offsets]
-        for number in np.unique(owners):
-            mine = offsets[owners == number]
-            self._enter_part(variable, int(number), mine, flat[mine], given)
-
-    def _enter_part(
-        self, variable: Variable, owner: int, offsets: Ints, values: Floats, given: Floats
-    ) -> None:
-        graph, label = self.graph, variable.label(int(offsets[0]))
-        relation = None if owner == NOBODY else graph.relations[owner]
-        addresses = (variable.base or 0) + offsets
-        if isinstance(relation, Formula):
-            # JAGS lists plain copies of parameters among the values that it writes.
-            source = relation.arguments[0]
-            if isinstance(source, Read) and source.plain:
-                sources = np.broadcast_to(source.base, relation.count)[
-                    graph.owners.row_of[addresses]
-                ]
-                given[sources] = np.where(np.isnan(given[sources]), values, given[sources])
-                return
-        if not isinstance(relation, Draw):
-            constant = relation is None and not np.isnan(graph.store.known(variable)[offsets[0]])
-            why = "computed by the model" if relation else "not defined"
-            if constant:
-                why = (
-                    f"fixed at {graph.store.known(variable)[offsets[0]]:g} by the data or the model"
-                )
-            raise GibbousError(
-                f"{label} cannot have the initial value {values[0]:g}, because it is {why}",
-                relation.origin.statement.span if relation else self._definition_of(variable.name),
-                "Leave it out of the initial values, or put NA or NaN in its place.",
-            )
-        span = relation.origin.statement.span
-        wrong = ~np.isfinite(values) | (relation.law.discrete & (values != np.floor(values)))
-        if wrong.any():
-            label = variable.label(int(offsets[np.argmax(wrong)]))
-            kind = "whole" if relation.law.discrete else "finite"
-            problem = f"the initial value {label} = {values[wrong][0]:g} must be a {kind} number"
-            raise GibbousError(problem, span)
-        given[addresses] = values
-        rows = np.unique(graph.owners.row_of[addresses])
-        node, cells = relation.target.take(rows).cells(len(rows))
-        if (absent := np.isnan(given[cells])).any():
-            label = graph.label(relation, int(rows[node[np.argmax(absent)]]))
-            raise GibbousError(f"{label} needs initial values for all its elements or none", span)
+    def _search(self) -> Outcome:
+        best = self.starter.search.run(self.state, self.given)
+        work = best.work
+        for dispersion in SEARCHES:
+            if not best.cost or work > WORK_BEFORE_LAST_SEARCH:
+                break
+            self._densities(self.given, dispersion)
+            outcome = self.starter.search.run(self.state, self.given)
+            best, work = min(best, outcome, key=lambda o: o.cost), work + outcome.work
+        return best

@@ -15,7 +15,8 @@ from gibbous.errors import GibbousError
 from gibbous.functions import ops
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.diagnosis import node_error
-from gibbous.graph.relations import Draw
+from gibbous.graph.ordering import components
+from gibbous.graph.relations import Draw, Relation
 from gibbous.graph.steps import schedule
 from gibbous.jit import Cell, Value, random
 from gibbous.jit.linalg import Array
@@ -63,24 +64,46 @@ def emit_simulation(graph: Graph, nodes: Bools) -> None:
     _each_node(graph, nodes, simulate)
 
 
-def emit_start(graph: Graph, dispersion: Value) -> None:
-    """Give every active node a value, except those unknowns that already have one."""
+def emit_start(graph: Graph, dispersion: Value, ceiling: Value) -> None:
+    """Give every active node a value, except those unknowns that already have one.
 
-    def jitter() -> Value:
-        return dispersion * (2 * random.uniform() - 1)
+    The `ceiling` keeps a recursion, such as a population's growth, from running away.
+    """
+    recursive = recursive_draws(graph)
 
     def start(site: Site) -> None:
         if not isinstance(site.relation, Draw):
             site.write(site.computed())
             return
         with jit.when(ops.is_nan(VALUES[site.address(site.relation.target)])):
-            site.write(_starting_value(site, jitter, dispersion == 0))
+            value = starting_value(site, dispersion)
+            if site.relation in recursive:
+                least = site[site.draw.support[0]]
+                value = ops.where(least < ceiling, ops.minimum(value, ceiling), value)
+            site.write(value)
 
     _each_node(graph, graph.active & ~_observed(graph), start)
 
 
-def _starting_value(site: Site, jitter: Callable[[], Value], central: Value) -> Value | Array:
+def recursive_draws(graph: Graph) -> set[Relation]:
+    """The relations of scalar unknowns without an upper limit that depend on their own rows."""
+    parents = {relation: graph.parents(relation) for relation in graph.relations}
+    return {
+        draw
+        for group in components(parents)
+        for draw in group
+        if isinstance(draw, Draw) and not draw.observed and not draw.law.shape
+        if draw.facts.high == math.inf and (len(group) > 1 or draw in parents[draw])
+    }
+
+
+def starting_value(site: Site, dispersion: Value) -> Value | Array:
     """Near the middle of the prior, but no further from it than a vague prior makes sensible."""
+
+    def jitter() -> Value:
+        return dispersion * (2 * random.uniform() - 1)
+
+    central = dispersion == 0
     law = site.draw.law
     if isinstance(law, ArrayDistribution):
         return law.start(jitter, *site.arguments())  # type: ignore[no-any-return]

@@ -102,7 +102,8 @@ class Draw(Relation):
     lower: Term | None = None
     upper: Term | None = None
     observed: bool = False
-    data: Term | None = None  # an observed scalar's value
+    # An observed scalar's value; or the box of a vector some of whose elements are unknowns.
+    data: Term | None = None
 
     @property
     def truncation(self) -> list[Term]:
@@ -110,7 +111,8 @@ class Draw(Relation):
 
     @property
     def inputs(self) -> Sequence[Term]:
-        return [*self.arguments, *self.truncation]
+        partly_observed = [self.data] if isinstance(self.data, Read) else []
+        return [*self.arguments, *self.truncation, *partly_observed]
 
     def rewritten(self, rewrite: Callable[[Term], Term]) -> Self:
         lower, upper, data = (t and rewrite(t) for t in (self.lower, self.upper, self.data))

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from gibbous.arrays import distinct, spread, whole
+from gibbous.arrays import Ints, distinct, spread, whole
 from gibbous.distributions import DISTRIBUTIONS
 from gibbous.distributions.base import Distribution, Truncatable
+from gibbous.distributions.multivariate import MultivariateNormal, MultivariateStudent
 from gibbous.errors import did_you_mean
 from gibbous.functions.internal import typeable
 from gibbous.functions.scalar import SCALAR_FUNCTIONS
@@ -18,6 +22,8 @@ from gibbous.graph.store import Variable
 from gibbous.graph.terms import Axis, Known, Read, Term
 from gibbous.lowering import subscripts
 from gibbous.lowering.expressions import lower, lower_scalar
+from gibbous.lowering.factors import add_flat
+from gibbous.lowering.observed_functions import OBSERVED_FUNCTIONS
 from gibbous.lowering.scope import (
     Lowered,
     Scope,
@@ -29,9 +35,25 @@ from gibbous.lowering.scope import (
     shape_of,
 )
 from gibbous.lowering.signatures import conform
+from gibbous.lowering.spatial import AUTOREGRESSIONS
 from gibbous.lowering.subscripts import Run
 from gibbous.program.printing import phrase
 from gibbous.program.syntax import Call, Statement
+
+
+class Composite(Protocol):
+    """The right side of a ~ that is not one node of one distribution, and adds its own relations."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    def lower(self, target: Read) -> None: ...
+
+
+COMPOSITES: dict[str, Callable[[Scope, Call], Composite]] = {
+    **OBSERVED_FUNCTIONS,
+    **AUTOREGRESSIONS,
+}
 
 
 def instances_of(statement: Statement, workshop: Workshop) -> Scope:
@@ -112,11 +134,20 @@ class Definition:
         return lower(self.scope, self.statement.value)
 
     @cached_property
+    def _composite(self) -> Composite | None:
+        call, bounds = self.statement.value, self.statement.bounds
+        if not (self.statement.stochastic and isinstance(call, Call) and call.name in COMPOSITES):
+            return None
+        if bounds:
+            self.scope.fail(f"{call.name} cannot be truncated", bounds.span)
+        return COMPOSITES[call.name](self.scope, call)
+
+    @cached_property
     def _law(self) -> tuple[Distribution, tuple[Term, ...], Shape]:
         call = self.statement.value
         assert isinstance(call, Call)
         if call.name not in DISTRIBUTIONS:
-            hint = did_you_mean(call.name, typeable(DISTRIBUTIONS))
+            hint = did_you_mean(call.name, typeable([*DISTRIBUTIONS, *COMPOSITES]))
             if call.name in SCALAR_FUNCTIONS:
                 hint = f"To apply the function, write <- in place of ~. {hint}".strip()
             self.scope.fail(f"there is no distribution called {call.name}", call.span, hint)
@@ -126,7 +157,10 @@ class Definition:
         return law, arguments, tuple(extents[letter] for letter in law.shape)
 
     def value_shape(self) -> Shape:
-        shape = self._law[2] if self.statement.stochastic else shape_of(self._value)
+        if self._composite:
+            shape = self._composite.shape
+        else:
+            shape = self._law[2] if self.statement.stochastic else shape_of(self._value)
         return tuple(extent for extent in shape if np.any(extent != 1))
 
     def lower(self, variable: Variable) -> None:
@@ -141,7 +175,9 @@ class Definition:
                 row,
             )
         target = Read(whole(place.base + scope.store.place(variable)), place.axes)
-        if self.statement.stochastic:
+        if self._composite:
+            self._composite.lower(target)
+        elif self.statement.stochastic:
             self._lower_draw(target)
         elif isinstance(self._value, Term):
             scope.assign(spread(target.base, scope.count), self._value, None)
@@ -159,23 +195,15 @@ class Definition:
             target = Read(target.base, (Axis(whole(1), whole(1)),) * len(shape))
         rows, addresses = target.cells(scope.count)
         missing = np.isnan(scope.store.values[addresses])
-        latent = np.zeros(scope.count, bool)
-        latent[rows[missing]] = True
-        if (partial := latent[rows] & ~missing).any():
-            row = int(rows[np.argmax(partial)])
-            absent = ", ".join(
-                scope.store.label(int(a)) for a in addresses[missing & (rows == row)][:5]
-            )
-            scope.fail(
-                f"{phrase(self.target).text} is partly observed: the data lack {absent}",
-                self.target.span,
-                f"A {law.name} node must be wholly observed or wholly missing.",
-            )
+        lacking = np.bincount(rows[missing], minlength=scope.count) > 0
+        latent = np.bincount(rows[~missing], minlength=scope.count) == 0
         everything = Draw(scope.origin, scope.count, target, arguments, law, *self._bounds())
-        if not latent.all():
-            seen = everything.take(np.flatnonzero(~latent))
+        if not lacking.all():
+            seen = everything.take(np.flatnonzero(~lacking))
             data = None if law.shape else Known(scope.store.values[seen.target.base])
             scope.workshop.relations.append(seen.observing(data))
+        if (gaps := missing & ~latent[rows]).any():
+            self._lower_partly_observed(everything, rows[gaps], addresses[gaps])
         # Updates are written for nodes of one size.
         unseen = np.flatnonzero(latent)
         sizes = [spread(extent, scope.count)[unseen] for extent in shape if extent.ndim]
@@ -183,6 +211,20 @@ class Definition:
         scope.workshop.relations.extend(
             everything.take(unseen[kind == k]) for k in range(len(first))
         )
+
+    def _lower_partly_observed(self, everything: Draw, rows: Ints, missing: Ints) -> None:
+        """The missing elements become scalar unknowns, and their vectors read them."""
+        scope, law = self.scope, everything.law
+        if not isinstance(law, MultivariateNormal | MultivariateStudent):
+            absent = ", ".join(scope.store.label(int(a)) for a in missing[rows == rows[0]][:5])
+            scope.fail(
+                f"{phrase(self.target).text} is partly observed: the data lack {absent}",
+                self.target.span,
+                f"A {law.name} node must be wholly observed or wholly missing.",
+            )
+        add_flat(scope, missing, rows)
+        vectors = everything.take(np.unique(rows))
+        scope.workshop.relations.append(vectors.observing(replace(vectors.target)))
 
     def _bounds(self) -> tuple[Term | None, Term | None]:
         bounds, (law, arguments, _) = self.statement.bounds, self._law

@@ -6,6 +6,7 @@ from gibbous.updates.censored import Censored
 from gibbous.updates.dirichlet import ConjugateDirichlet
 from gibbous.updates.enumeration import Enumeration
 from gibbous.updates.gamma import ConjugateGamma
+from gibbous.updates.imputation import MissingElement
 from gibbous.updates.multivariate_normal import ConjugateMultivariateNormal
 from gibbous.updates.normal import ConjugateNormal
 from gibbous.updates.slice import CountSlice, PositiveSlice, ProportionSlice, RealSlice
@@ -27,6 +28,7 @@ GENERAL: tuple[type[Update], ...] = (
 
 # The first that matches a node is used.
 UPDATES: tuple[type[Update], ...] = (
+    MissingElement,
     ConjugateNormal,
     ConjugateGamma,
     ConjugateBeta,

@@ -22,12 +22,12 @@ def _only_confines(touch: Touch, near: Neighbourhood) -> bool:
     assert isinstance(child, Draw)
     reads = touch.reads
     itself = len(reads) == 1 and reads[0] is child.arguments[0] and touch.surely_reaches(reads[0])
-    return child.law.name == "dinterval" and itself and near.is_direct(reads[0])
+    return child.law.name in ("dinterval", "dround") and itself and near.is_direct(reads[0])
 
 
 @dataclass(frozen=True)
 class Censored(ScalarConjugate):
-    """If its only children are dinterval, a node's conditional is its prior cut to an interval."""
+    """If its only children are dinterval or dround, a node has its prior cut to an interval."""
 
     title = "exact draw of a censored value"
 
@@ -41,6 +41,12 @@ class Censored(ScalarConjugate):
         lower, upper = (Cell(site[end]) for end in site.draw.support)
 
         def confine(child: TrialSite) -> None:
+            if child.draw.law.name == "dround":
+                rounded, (_, digits) = child[child.draw.value], child.arguments()
+                half = 0.5 * ops.power(10.0, -digits)
+                lower.set(ops.maximum(lower.get(), rounded - half))
+                upper.set(ops.minimum(upper.get(), rounded + half))
+                return
             interval, cuts = child[child.draw.value], child[child.draw.arguments[1]]
             with jit.when((interval >= 1) & (interval <= cuts.length)):
                 lower.set(ops.maximum(lower.get(), cuts[interval.to(INT) - 1]))

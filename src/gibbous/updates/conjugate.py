@@ -115,6 +115,8 @@ def links(near: Neighbourhood, positions: Mapping[str, int]) -> list[Link] | Dec
         name = child.origin.statement.target.name
         if child.truncation:
             return Declined(f"its child {name} is truncated")
+        if touch.moves(child.value):
+            return Declined(f"it is a missing element of {name} ~ {child.law.name}")
         moved = [k for k, argument in enumerate(child.arguments) if touch.moves(argument)]
         if moved != [positions.get(child.law.name)]:
             roles = " and ".join(list(child.law.parameters)[k] for k in moved)

@@ -1,0 +1,67 @@
+"""Changes to a whole variable that bring random starting values closer to being possible."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gibbous.arrays import Bools, Floats, Ints
+from gibbous.graph.dependencies import Graph
+from gibbous.graph.relations import Draw
+from gibbous.graph.store import NOBODY
+from gibbous.graph.sums import Sums
+
+LONGEST_ORDER = 200  # a longer axis is not taken for a set of thresholds
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """Thresholds must increase, though their priors seldom say so: these rows are to be sorted."""
+
+    addresses: Ints
+    free: Bools
+
+    def apply(self, values: Floats) -> None:
+        """A free element also passes the fixed ones before it, as when the first cut is 0."""
+        rows, free = values[self.addresses], self.free
+        ranked = np.sort(np.where(free, rows, np.inf), axis=1)
+        rows = np.where(free, np.take_along_axis(ranked, np.cumsum(free, axis=1) - 1, 1), rows)
+        floor = np.fmax.accumulate(np.where(free, np.nan, rows), axis=1)
+        step = np.abs(np.diff(rows, axis=1, prepend=rows[:, :1]))
+        for k in range(1, rows.shape[1]):
+            behind = free[:, k] & np.isfinite(floor[:, k]) & (rows[:, k] <= rows[:, k - 1])
+            rows[behind, k] = rows[behind, k - 1] + step[behind, k]
+        values[self.addresses[free]] = rows[free]
+
+
+def orders(graph: Graph, given: Floats, conflicts: Bools) -> Iterator[Order]:
+    """Each way to sort a variable of real unknowns on which a conflict depends."""
+    draws = [r for r in graph.relations if isinstance(r, Draw)]
+    reals = graph.marking(d for d in draws if not d.observed and not d.law.discrete)
+    suspects = reals & graph.edges.ancestors(conflicts, ~graph.marking(draws) | reals, graph.order)
+    for variable in graph.store.variables.values():
+        if variable.base is None or variable.size == 1:
+            continue
+        addresses = (variable.base + np.arange(variable.size)).reshape(variable.shape)
+        nodes = graph.nodes_at(addresses)
+        free = (nodes != NOBODY) & reals[nodes] & graph.active[nodes] & np.isnan(given[addresses])
+        if not (free & suspects[nodes]).any():
+            continue
+        for axis, length in reversed(list(enumerate(variable.shape))):
+            if 1 < length <= LONGEST_ORDER:
+                rows, loose = (
+                    np.moveaxis(a, axis, -1).reshape(-1, length) for a in (addresses, free)
+                )
+                yield Order(rows, loose)
+                yield Order(rows[:, ::-1], loose[:, ::-1])
+
+
+def balance(sums: Sums, values: Floats, given: Floats, totals: Floats) -> None:
+    """Share out what each observed sum lacks among its free real terms, which no other sum has."""
+    alone = np.bincount(sums.addresses)[sums.addresses] == 1
+    free = alone & sums.real & np.isnan(given[sums.addresses])
+    which, weights = sums.which[free], sums.weights[free]
+    shares = weights / np.bincount(which, weights**2)[which]
+    values[sums.addresses[free]] += shares * totals[which]

@@ -1,0 +1,160 @@
+"""Moving the terms of observed sums together, so that every sum stays as it is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gibbous import jit
+from gibbous.emit.chain import LEARNING_RATE, STATUS, STEPPING_OUT, TUNING, VALUES
+from gibbous.emit.cursor import Cursor
+from gibbous.emit.nodes import Descent, NumberSet, at_node
+from gibbous.emit.site import Site
+from gibbous.functions import ops
+from gibbous.graph.circuits import Network
+from gibbous.graph.dependencies import Graph
+from gibbous.graph.footprints import search_actions
+from gibbous.graph.relations import Draw, Relation
+from gibbous.graph.terms import Term, reads_in
+from gibbous.graph.traversal import IGNORE
+from gibbous.jit import INT, INT32, Cell, Value, random
+from gibbous.jit.values import lane_by_lane
+from gibbous.updates.moves import Move, Piece, Turns
+from gibbous.updates.slice import NARROWEST, NARROWEST_FOR_COUNTS, WIDTH_PER_MOVE
+from gibbous.updates.slicing import slice_step
+
+LANES = 2  # the fewest that a slice search takes; they are evaluated in turn
+
+
+@dataclass(frozen=True, eq=False)
+class CircuitSlice(Move):
+    """From each element a random walk finds a circuit d, and x + u d is sliced in u.
+
+    The walk does not look at the values, and translations have no Jacobian, so each slice leaves
+    the posterior on the surface of the sums invariant. Counts move by floor(v + u), v uniform.
+    """
+
+    graph: Graph
+    network: Network
+
+    @property
+    def title(self) -> str:
+        return "slice sampling of transfers that keep a sum"
+
+    @property
+    def pieces(self) -> Sequence[Piece]:
+        return self.network.pieces
+
+    @property
+    def count(self) -> int:
+        return len(self.network.first_arcs)
+
+    @property
+    def tuning_size(self) -> int:
+        return self.count
+
+    def describe(self) -> list[str]:
+        return ["what one term gains, another that is chosen at random loses"]
+
+    def emit(self, turns: Turns, tuning_start: int) -> None:
+        circuit, discrete = _Circuit(self.graph, self.network), self.network.discrete
+
+        def amount(u: Value, v: Value) -> Value:
+            return jit.stage(ops.floor(v + u)) if discrete else u
+
+        density = jit.Subroutine(lambda u, v: lane_by_lane(circuit.log_density, amount(u, v)))
+        with turns() as number, jit.when(circuit.choose(number)):
+            least = NARROWEST_FOR_COUNTS if discrete else NARROWEST
+            width = jit.at_least(TUNING[tuning_start + number], least)
+            v = random.uniform() if discrete else jit.stage(0.0)
+            move, _ = slice_step(density, [v], width, LANES, TUNING[STEPPING_OUT])
+            circuit.shift(amount(move, v))
+            change = TUNING[LEARNING_RATE] * (WIDTH_PER_MOVE * abs(move) - width)
+            TUNING[tuning_start + number] = width + change
+
+
+class _Circuit:
+    """The circuit in hand. Trials write to the chain, and the last shift is the one that stays."""
+
+    def __init__(self, graph: Graph, network: Network) -> None:
+        self.graph, self.network, self.vertices = graph, network, len(network.starts) - 1
+        actions = search_actions(graph)
+        actions[graph.marking(network.sums)] = IGNORE
+        self.nodes = graph.nodes_at(network.addresses)
+        below = graph.edges.search(np.unique(self.nodes), actions, together=True, budget=0)[0]
+        reached = np.zeros(graph.edges.nodes, bool)
+        reached[below] = reached[self.nodes] = True
+        touched = [r for r in graph.relations if reached[graph.nodes_of(r)].any()]
+        self.draws = [r for r in touched if isinstance(r, Draw)]
+        self.formulas = [r for r in touched if not isinstance(r, Draw)]
+        self.changing = {*self.formulas, *(draw for draw, _ in network.pieces)}
+
+        self.descent, self.visited = Descent(graph, actions), NumberSet(self.vertices)
+        self.arcs = jit.shared_scratch(self.vertices, INT32)
+        self.origins, self.span = jit.shared_scratch(self.vertices), jit.shared_scratch(2, INT)
+        self.shift, self.log_density = map(jit.Subroutine, (self._shift, self._log_density))
+
+    def choose(self, element: Value) -> Value:
+        """Walk, never straight back, until a vertex comes up again. False at a dead end."""
+        network, visited, span = self.network, self.visited, self.span
+        starts, heads, reverses = map(jit.table, (network.starts, network.heads, network.reverses))
+        arc = Cell(jit.table(network.first_arcs)[element])
+        visited.clear()
+        visited.add(heads[reverses[arc.get()]])
+        with jit.block() as leave_if, jit.loop(0, self.vertices) as k:
+            self.arcs[k], vertex = arc.get(), heads[arc.get()]
+            span[0], span[1] = visited.place(vertex), k + 1
+            ways = starts[vertex + 1] - starts[vertex] - 1
+            leave_if((span[0] >= 0) | (ways == 0))
+            visited.add(vertex)
+            onward = starts[vertex] + random.below(ways)
+            arc.set(onward + (onward >= reverses[arc.get()]))
+        with jit.when(closed := span[0] >= 0):
+            self.descent.found.clear()
+            with jit.loop(span[0], span[1]) as k:
+                self.origins[k] = VALUES[jit.table(network.addresses)[self.arcs[k]]]
+                self.descent.found.add(jit.table(self.nodes)[self.arcs[k]])
+            self.descent.gather()
+        return closed
+
+    def _shift(self, amount: Value) -> None:
+        def recompute(relation: Relation, cursor: Cursor) -> None:
+            site = Site(relation, cursor)
+            site.write(site.computed())
+
+        addresses, factors = map(jit.table, (self.network.addresses, self.network.factors))
+        with jit.loop(self.span[0], self.span[1]) as k:
+            VALUES[addresses[self.arcs[k]]] = self.origins[k] + amount * factors[self.arcs[k]]
+        with self.descent.computed() as node:
+            at_node(self.graph, self.formulas, node, recompute)
+
+    def _log_density(self, amount: Value) -> Value:
+        def add(relation: Relation, cursor: Cursor) -> None:
+            total.add(_MovingSite(self.graph, self.changing, relation, cursor).log_density())
+
+        fault, total = STATUS[0], Cell(0.0)
+        self.shift(amount)
+        with self.descent.stochastic() as node:
+            at_node(self.graph, self.draws, node, add)
+        possible = ops.is_finite(total.get())
+        # A value that is ruled out in any case must not be reported as a bad index.
+        STATUS[0] = jit.where(possible, STATUS[0], fault)
+        return jit.where(possible, total.get(), -math.inf)
+
+
+class _MovingSite(Site):
+    """Leaves out the terms of a density that read none of the relations that change."""
+
+    def __init__(
+        self, graph: Graph, changing: Collection[Relation], relation: Relation, cursor: Cursor
+    ) -> None:
+        super().__init__(relation, cursor)
+        self._moving = {r for r in relation.reads if not graph.sources[r].isdisjoint(changing)}
+        if relation in changing:
+            self._moving.update(reads_in([self.draw.value]))
+
+    def moves(self, term: Term) -> bool:
+        return not self._moving.isdisjoint(reads_in([term]))
