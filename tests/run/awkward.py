@@ -60,7 +60,7 @@ def removals(rng, n):
     return {"y": rng.poisson(200 * 0.6 ** np.arange(5), (n, 5))}
 
 
-@model("""phi ~ dunif(0, 1); p ~ dunif(0, 1)
+@model("""phi ~ dbeta(2, 3); p ~ dunif(0, 1)
 for (i in 1:n) { z[i, 1] <- 1
   for (t in 2:60) { z[i, t] ~ dbern(phi * z[i, t - 1]); y[i, t] ~ dbern(p * z[i, t]) } }""")
 def long_lives_seldom_seen(rng, n):
@@ -90,7 +90,7 @@ def entries(rng, n):
     return (z == 1) * (rng.random(z.shape) < 0.2) * 1
 
 
-@model("""phi ~ dunif(0, 1); p ~ dunif(0, 1); psi ~ dunif(0, 1)
+@model("""phi ~ dbeta(2, 3); p ~ dunif(0, 1); psi ~ dbeta(2, 3)
 for (t in 1:20) { g[t] ~ dunif(0, 1) }
 for (i in 1:n) { w[i] ~ dbern(psi); z[i, 1] ~ dbern(g[1])
   for (t in 2:20) { q[i, t - 1] <- 1 - z[i, t - 1]
@@ -134,8 +134,9 @@ def unordered_thresholds(rng, n):
 
 
 @model(
-    ORDINAL.replace("LINK", "phi")
-    + "cut[1] <- 1.5; cut[9] <- 9.5; for (k in 2:8) { cut[k] ~ dnorm(0, 0.25) }"
+    ORDINAL.replace("LINK", "phi(1 / s * ").replace("x[i])", "x[i]))")
+    + """cut[1] <- 1.5; cut[9] <- 9.5; for (k in 2:8) { cut[k] ~ dnorm(0, 0.25) }
+    s ~ dgamma(1, 1)"""
 )
 def thresholds_between_fixed_ends(rng, n):
     return ratings(rng, n) | {"x": rng.normal(size=n)}

@@ -30,8 +30,15 @@ DISPERSIONS = (1.0, 0.3, 0.1, 0.01, 0.001)
 # than SANE_RATIO |l| + SANE_MARGIN.
 SANE_RATIO, SANE_MARGIN = 2, 100
 LOWEST_CEILING = 100.0
-# The dispersions from which further searches set out, while the work done is within the bound.
-SEARCHES, WORK_BEFORE_LAST_SEARCH = (1.0, 0.1, 1.0, 0.3, 1.0), 1e7
+SHORT_SEARCH, LONG_SEARCH = 8, 5000  # the most rounds
+# Whether counts set out from their upper limits, their lower ones or (None) their priors; the
+# dispersion of the other unknowns; and the most rounds.
+FURTHER_SEARCHES = (
+    *((upper, 0.001, SHORT_SEARCH) for upper in (True, False)),
+    *((upper, 0.001, LONG_SEARCH) for upper in (None, False, True)),
+    *((None, dispersion, LONG_SEARCH) for dispersion in (1.0, 0.1, 1.0)),
+)
+WORK_BEFORE_LAST_SEARCH = 2e7  # in nodes evaluated
 NAMED = 8  # nodes in conflict
 
 
@@ -138,12 +145,11 @@ class _Start:
             if self._disperse(self.given, central):
                 return
         else:
-            before = state.values.copy()
             outcome = self._search()
             central, found = self.starter.complete(state, outcome.values, 0.0), outcome.values
             if central == -math.inf:
                 raise self.starter.failure(state, context, outcome.conflicts)
-            held = np.where(found != before, found, held)
+            held = np.where(found != outcome.origin, found, held)
         for draw in self.graph.relations:
             if isinstance(draw, Draw) and draw.law.discrete:
                 cells = draw.target.cells(draw.count)[1]
@@ -207,12 +213,18 @@ class _Start:
         return _total(starter.densities(state), state)
 
     def _search(self) -> Outcome:
-        best = self.starter.search.run(self.state, self.given)
-        work = best.work
-        for dispersion in SEARCHES:
+        """Short searches from each kind of start, and then long ones while the work allows."""
+        search, state, given = self.starter.search, self.state, self.given
+        best = search.run(state, given, SHORT_SEARCH)
+        work = 0.0
+        for upper, dispersion, rounds in FURTHER_SEARCHES:
             if not best.cost or work > WORK_BEFORE_LAST_SEARCH:
                 break
-            self._densities(self.given, dispersion)
-            outcome = self.starter.search.run(self.state, self.given)
-            best, work = min(best, outcome, key=lambda o: o.cost), work + outcome.work
+            origin = given if upper is None else search.at_limits(given, upper)
+            if upper is not None and np.array_equal(origin, given, equal_nan=True):
+                continue
+            self._densities(origin, dispersion)
+            outcome = search.run(state, given, rounds)
+            best = min(outcome, best, key=lambda o: round(o.cost, 2))
+            work += outcome.work * (rounds == LONG_SEARCH)
         return best

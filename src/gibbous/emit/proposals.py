@@ -122,5 +122,9 @@ class Proposals:
 
 
 def _redraw(relation: Relation, cursor: Cursor) -> None:
+    """Near the prior's centre; or, for an array that has no other moves, perhaps anywhere in it."""
     site = Site(relation, cursor)
     site.write(starting_value(site, jit.stage(1.0)))
+    if _kind(site.draw.law) == WHOLE:
+        with jit.when(random.uniform() < 0.5):
+            site.write(site.simulated())

@@ -18,6 +18,7 @@ from gibbous import jit
 from gibbous.emit.chain import STATUS, VALUES, ChainModule
 from gibbous.emit.cursor import Cursor
 from gibbous.emit.gaps import gap_at
+from gibbous.emit.lookahead import Lookahead
 from gibbous.emit.nodes import Descent, at_node, children
 from gibbous.emit.proposals import COUNTS, FIXED, Proposals, Unknowns
 from gibbous.emit.site import Site
@@ -44,7 +45,7 @@ _DENSITY, _WIDEST, _NARROWEST = range(3)
 
 
 def compile_repair(unknowns: Unknowns) -> jit.Compiled:
-    """Has ``survey()``, which sets all costs, and ``round(number, freedom, reach)``."""
+    """Has ``survey()``, which sets all costs, ``round(number, freedom, reach)`` and ``chains()``."""
     module = ChainModule([])
     module.ambient += tuple(ARRAYS)
     writers: list[_Repair] = []
@@ -55,6 +56,7 @@ def compile_repair(unknowns: Unknowns) -> jit.Compiled:
 
     jit.entry_point(module, "survey", [], survey)
     jit.entry_point(module, "round", [INT, INT, FLOAT], writers[0].round)
+    jit.entry_point(module, "chains", [], writers[0].chains)
     return jit.Compiled(module, hot=unknowns.graph.edges.nodes > MANY_NODES)
 
 
@@ -72,6 +74,9 @@ class _Repair:
         with jit.loop(0, len(self.order)) as k:
             node = jit.table(self.order)[k]
             COSTS[node] = self.cost(node)
+
+    def chains(self) -> None:
+        Lookahead(self.unknowns, self.descent, self.cost, KINDS).emit(self.order)
 
     def round(self, number: Value, freedom: Value, reach: Value) -> None:
         """Children first, but every third round parents first, to pass conflicts downwards."""
