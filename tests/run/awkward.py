@@ -23,7 +23,7 @@ def markov(rng, first, matrix, length):
 @model("""omega ~ dunif(0, 1); phi ~ dunif(0, 1); gamma ~ dunif(0, 1); b ~ dnorm(0, 0.001)
 for (k in 1:12) { w[k] ~ dbern(omega); a[k] ~ dnorm(0, 0.1); for (i in 1:n) {
   z[k, i, 1] ~ dbern(w[k] * 0.3)
-  for (t in 2:4) { z[k, i, t] ~ dbern(w[k] * (z[k, i, t - 1] * phi + (1 - z[k, i, t - 1]) * gamma)) }
+  for (t in 2:4) { z[k, i, t] ~ dbern(w[k] * (gamma + z[k, i, t - 1] * (phi - gamma))) }
   for (t in 1:4) { y[k, i, t] ~ dbin(z[k, i, t] * ilogit(a[k] + b * height[i]), 3) }
 }}""")
 def dynamic_community_occupancy(rng, n):
@@ -193,6 +193,11 @@ def sums_at_their_limits(rng, n):
     size = rng.integers(0, 500, (n, 6))
     y = size.sum(axis=1) * rng.integers(0, 2, n)
     return {"size": size, "y": y, "mass": 10 ** rng.uniform(-4, 6, n)}
+
+
+@model("""for (i in 1:n) { p[i, 1:5] ~ ddirch(c(1, 1, 1, 1, 1)); y[i] ~ sum(p[i, 1:3]) }""")
+def sums_of_proportions(rng, n):
+    return {"y": rng.beta(0.5, 0.5, n)}
 
 
 @model("""r ~ dunif(0, 10); p ~ dunif(0, 1); N[1] ~ dpois(100)

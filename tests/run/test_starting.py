@@ -66,13 +66,13 @@ def test_a_model_that_needs_no_search_compiles_none():
 
 
 def test_the_nodes_in_conflict_are_named():
-    y = np.full((30, 25), 8.0)
-    y[:, 5], y[16, 8], y[16, 11] = 4, 6, 4  # one animal is seen after it was found dead
+    y = np.full((3, 25), 8.0)
+    y[:, 5], y[1, 8], y[1, 11] = 4, 6, 4  # one animal is seen after it was found dead
     with pytest.raises(gb.GibbousError, match="is impossible") as error:
-        start(awkward("stages with recoveries", y=y))
+        start(awkward("stages with recoveries", 3, y=y))
     (named,) = (line for line in str(error.value).split("\n") if "A search found no" in line)
-    assert "y[17,9]" in named and "y[17,12]" in named
-    assert named.count("[") == named.count("[17,")
+    assert "y[2,9]" in named and "y[2,12]" in named
+    assert named.count("[") == named.count("[2,")
 
 
 def test_initial_values_of_nodes_that_no_data_depend_on_are_judged_too():

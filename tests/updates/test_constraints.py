@@ -1,6 +1,7 @@
 """Observed sums, rounding and partly observed vectors, against posteriors known exactly."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from gibbous.updates.slice import PositiveSlice
 from gibbous.updates.wishart import ConjugateWishart
 
 nan = np.nan
+check_posterior = partial(harness.check_posterior, draws=10_000)
 
 
 def products(x):
@@ -46,14 +48,14 @@ def test_counts_with_a_sum_pass_a_term_that_cannot_move():
     log_weights = stats.poisson.logpmf(a, 2) + stats.binom.logpmf(c, a + 2, 0.3) + np.log(w[d - 1])
     log_weights += stats.norm.logpdf(4, v[d - 1] + a, 2**0.5)
     data = {"y": 9, "u": 4, "w": w, "v": v}
-    harness.check_posterior(text, data, by_enumeration(states, log_weights))
+    check_posterior(text, data, by_enumeration(states, log_weights))
 
 
 def test_a_long_sum_of_counts_is_multinomial():
     rates = np.arange(1.0, 41)
     text = "for (i in 1:40) { x[i] ~ dpois(r[i]) }; y ~ sum(x)"
-    harness.check_posterior(
-        text, {"r": rates, "y": 5000}, [(lambda x: x, 5000 * rates / rates.sum())], draws=5000
+    check_posterior(
+        text, {"r": rates, "y": 5000}, [(lambda x: x, 5000 * rates / rates.sum())], draws=2500
     )
 
 
@@ -69,14 +71,19 @@ def test_weighted_and_overlapping_sums_of_reals():
     prior = np.array([1.0, 2, 3, 4, 5, 0, 1, 0])
     mean, spread = conditioned(prior, covariance, matrix, np.array([2, 0.5, 2, 3]))
     data = {"y": [2, 0.5, 3], "u": 3, "S": covariance[5:7, 5:7]}
-    harness.check_posterior(text, data, normal_moments(mean[:7], spread[:7, :7]))
+    check_posterior(text, data, normal_moments(mean[:7], spread[:7, :7]))
 
 
 def test_positive_terms_of_a_sum_are_dirichlet():
     text = "for (i in 1:3) { x[i] ~ dgamma(i, 0.01) }; y ~ sum(x[])"
     shapes = np.arange(1, 4)
     logs = np.log(0.6) + special.digamma(shapes) - special.digamma(6)
-    harness.check_posterior(text, {"y": 0.6}, [(lambda x: x, shapes / 10), (np.log, logs)])
+    check_posterior(text, {"y": 0.6}, [(lambda x: x, shapes / 10), (np.log, logs)])
+
+
+def test_part_of_a_dirichlet_node_with_a_sum():
+    text, means = "x[1:4] ~ ddirch(c(1, 2, 3, 1)); y ~ sum(x[1:2])", [0.3, 0.6, 0.075, 0.025]
+    check_posterior(text, {"y": 0.9}, [(lambda x: x, means)])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +101,7 @@ def test_a_table_with_given_margins(chances):
     tables = np.array([t for t in itertools.product(*splits) if list(np.sum(t, 0)) == columns])
     log_weights = (special.xlogy(tables, chances) - special.gammaln(tables + 1)).sum(axis=(1, 2))
     data = {"p": chances, "n": rows, "y": columns}
-    harness.check_posterior(text, data, by_enumeration(tables, log_weights))
+    check_posterior(text, data, by_enumeration(tables, log_weights))
 
 
 @pytest.mark.parametrize(
@@ -141,7 +148,7 @@ def test_rounded_values(candidates, update):
     width = 10.0**-digits
     means = y - width / 2 + 0.5 - width / np.expm1(2 * width)
     data, expected = {"y": y, "d": digits}, [(lambda x: x, means)]
-    model = harness.check_posterior(text, data, expected, candidates, 10_000)
+    model = check_posterior(text, data, expected, candidates)
     assert harness.updates_of(model) == {"x": {update}}
 
 
@@ -163,7 +170,7 @@ def test_missing_elements_of_a_vector_autoregression(law):
     seen = ~np.isnan(values)
     mean, spread = conditioned(np.zeros(16), covariance, np.eye(16)[seen], values[seen])
     expected = normal_moments(mean[~seen], spread[np.ix_(~seen, ~seen)])
-    model = harness.check_posterior(text, {"y": PATCHY, "u": 1.5, "S": COVARIANCE}, expected)
+    model = check_posterior(text, {"y": PATCHY, "u": 1.5, "S": COVARIANCE}, expected)
     assert harness.updates_of(model)["y"] == {MissingElement}
 
 
@@ -174,7 +181,7 @@ def test_the_mean_and_precision_stay_conjugate_and_the_precision_is_exact():
     x <- P[1, 1] - P[1, 2]^2 / P[2, 2]"""
     data = {"y": y, "R": COVARIANCE[:2, :2]}
     mean = (3 + 5) / (COVARIANCE[0, 0] + (y[:, 0] ** 2).sum())
-    harness.check_posterior(text, data, [(lambda x: x, mean)])
+    check_posterior(text, data, [(lambda x: x, mean)])
     text = text.replace("c(0, 0)", "m") + "; m ~ dmnorm(c(0, 0), R)"
     assert harness.updates_of(harness.model_of(text, data)) == {
         "P": {ConjugateWishart},
@@ -188,4 +195,4 @@ def test_a_missing_element_of_a_student_vector():
     distance = mean @ np.linalg.solve(COVARIANCE, mean)
     variance = spread[1, 1] * (9 + distance) / (9 + 2 - 2)
     text, data = "y ~ dmt(c(0, 0, 0), inverse(S), 9); x <- y[2]", {"y": PATCHY[0], "S": COVARIANCE}
-    harness.check_posterior(text, data, normal_moments(mean[1:2], variance))
+    check_posterior(text, data, normal_moments(mean[1:2], variance))

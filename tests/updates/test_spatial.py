@@ -1,5 +1,7 @@
 """Intrinsic autoregressions, against linear algebra and quadrature."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import linalg, special
@@ -12,6 +14,8 @@ from gibbous.updates.gamma import ConjugateGamma
 # A square with one diagonal, an island, and a pair.
 PAIRS = {(0, 1): 1, (1, 2): 2, (2, 3): 1, (0, 3): 0.5, (0, 2): 1, (5, 6): 1}
 Y = np.array([1.5, 0.2, -1, 0.8, 2, -0.5, 1])
+
+check_posterior = partial(harness.check_posterior, draws=10_000)
 
 
 def matrix_of(pairs, size):
@@ -48,7 +52,7 @@ def check(law, weights, rank, constraints):
     text = f"""S[1:7] ~ {law}; tau ~ dgamma(3, 2); x <- c(S, tau)
     for (i in 1:7) {{ y[i] ~ dnorm(S[i], 2) }}"""
     data, expected = map_of(weights) | {"y": Y}, exact(weights, rank, np.array(constraints))
-    return harness.updates_of(harness.check_posterior(text, data, expected))
+    return harness.updates_of(check_posterior(text, data, expected))
 
 
 def test_it_sums_to_zero_with_islands_at_zero_and_a_conjugate_precision():
@@ -81,7 +85,7 @@ def test_without_data_each_field_in_a_loop_leaves_its_precision_to_its_prior(law
       x[k, 1:3] <- c(tau[k], tau[k] * ({" + ".join(terms)}), abs(sum(S[k,])) > 1.0E-9)
     }}"""
     expected = [(lambda x: x, [[1.5, 3, 0], [3, 3, 0]])]
-    harness.check_posterior(text, map_of(matrix_of(square, 4)), expected)
+    check_posterior(text, map_of(matrix_of(square, 4)), expected)
 
 
 def test_a_large_map_starts_dispersed_and_adds_no_deviance():
@@ -93,7 +97,19 @@ def test_a_large_map_starts_dispersed_and_adds_no_deviance():
     fit = gb.sample(model, draws=2, burn_in=0, chains=1, monitor=["S", "deviance"], seed=1)
     assert fit["S"].std() > 0.1 and np.abs(fit["S"].sum(axis=-1)).max() < 1e-9
     assert not fit["deviance"].any() and "search" not in vars(model._compiled.starter)
-    assert "tau | rest ~ Gamma(" in model.explain()
+    assert "Gamma(0.5 + 3000/2 - 0.5, 0.0005 + sum((S[i] - S[j])^2)/2)" in model.explain()
+
+
+def test_initial_values_for_a_whole_field_are_centred():
+    data = {"adj": [2, 1, 3, 2], "w": np.ones(4), "num": [1, 2, 1]}
+    kernel = harness.model_of("S ~ car.normal(adj, w, num, 1)", data)._kernel([], "systematic")
+
+    def start(*field):
+        return kernel.start(1, np.random.SeedSequence(1), {"S": np.array(field)}).state.values[:3]
+
+    with pytest.warns(gb.GibbousWarning, match="the sum of S must be zero"):
+        assert start(1.0, 2.0, 6.0) == pytest.approx([-2, -1, 3])
+    assert start(1.0, 2.0, np.nan) == pytest.approx([1, 2, -3])
 
 
 @pytest.mark.parametrize(

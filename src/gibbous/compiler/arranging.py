@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from gibbous.arrays import Bools, Floats, Ints
+from gibbous.distributions.constraints import TOLERANCE
+from gibbous.errors import GibbousWarning
+from gibbous.functions.internal import typeable
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
 from gibbous.graph.store import NOBODY
@@ -51,17 +55,36 @@ def orders(graph: Graph, given: Floats, conflicts: Bools) -> Iterator[Order]:
             continue
         for axis, length in reversed(list(enumerate(variable.shape))):
             if 1 < length <= LONGEST_ORDER:
-                rows, loose = (
-                    np.moveaxis(a, axis, -1).reshape(-1, length) for a in (addresses, free)
-                )
+                rows = np.moveaxis(addresses, axis, -1).reshape(-1, length)
+                loose = np.moveaxis(free, axis, -1).reshape(-1, length)
                 yield Order(rows, loose)
                 yield Order(rows[:, ::-1], loose[:, ::-1])
 
 
-def balance(sums: Sums, values: Floats, given: Floats, totals: Floats) -> None:
-    """Share out what each observed sum lacks among its free real terms, which no other sum has."""
+def balance(graph: Graph, sums: Sums, values: Floats, given: Floats) -> None:
+    """Share out what each observed sum lacks among its free real terms that nothing else binds."""
+    shares = graph.marking(
+        r for r in graph.relations if isinstance(r, Draw) and r.law.name == "ddirch"
+    )
     alone = np.bincount(sums.addresses)[sums.addresses] == 1
-    free = alone & sums.real & np.isnan(given[sums.addresses])
-    which, weights = sums.which[free], sums.weights[free]
+    alone &= ~shares[graph.nodes_at(sums.addresses)]
+    _share_out(sums, alone & sums.real & np.isnan(given[sums.addresses]), values, values)
+
+
+def recentre(sums: Sums, values: Floats, given: Floats) -> None:
+    """Shift a field that is given whole so that it sums to zero, as WinBUGS and NIMBLE do."""
+    names = [draw.origin.statement.target.name for draw in sums.draws]
+    counts = [draw.count for draw in sums.draws]
+    implied = np.repeat([not typeable([name]) for name in names], counts)
+    whole = np.bincount(sums.which, np.isnan(given[sums.addresses]), sums.count) == 0
+    astray = implied & whole & (np.abs(sums.shortfalls(values)) > TOLERANCE)
+    _share_out(sums, astray[sums.which], values, given)
+    for name in dict.fromkeys(np.repeat(names, counts)[astray]):
+        message = f"the initial values were shifted, because {name} must be zero"
+        warnings.warn(message, GibbousWarning, stacklevel=2)
+
+
+def _share_out(sums: Sums, among: Bools, values: Floats, into: Floats) -> None:
+    which, weights = sums.which[among], sums.weights[among]
     shares = weights / np.bincount(which, weights**2)[which]
-    values[sums.addresses[free]] += shares * totals[which]
+    into[sums.addresses[among]] += shares * sums.shortfalls(values)[which]

@@ -87,15 +87,15 @@ class Search:
             values[:] = before
             self._code.run("survey", arrays)
 
-    def at_limits(self, given: Floats, upper: bool) -> Floats:
-        """With each free count at one of its limits, if it has that limit."""
+    def at_limits(self, given: Floats, upper: bool) -> Floats | None:
+        """With each free count at one of its limits, or None if none has that limit."""
         unknowns, values = self.unknowns, given.copy()
         nodes = np.flatnonzero(unknowns.kinds == COUNT)
         cells = unknowns.cells[unknowns.starts[nodes]]
         limits = (unknowns.high if upper else unknowns.low)[nodes]
         free = np.isnan(given[cells]) & np.isfinite(limits)
         values[cells[free]] = limits[free]
-        return values
+        return values if free.any() else None
 
 
 def nearest(graph: Graph, node: int, among: Bools) -> Ints:

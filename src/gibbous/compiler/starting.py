@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from gibbous import jit
 from gibbous.arrays import Bools, Floats, Ints
-from gibbous.compiler.arranging import Order, balance, orders
+from gibbous.compiler.arranging import Order, balance, orders, recentre
 from gibbous.compiler.inits import entered
 from gibbous.compiler.search import Outcome, Search, nearest
 from gibbous.compiler.state import State
+from gibbous.distributions.constraints import Sum
 from gibbous.emit import passes
 from gibbous.emit.chain import ChainModule, Fault
 from gibbous.errors import GibbousError
@@ -31,14 +33,8 @@ DISPERSIONS = (1.0, 0.3, 0.1, 0.01, 0.001)
 SANE_RATIO, SANE_MARGIN = 2, 100
 LOWEST_CEILING = 100.0
 SHORT_SEARCH, LONG_SEARCH = 8, 5000  # the most rounds
-# Whether counts set out from their upper limits, their lower ones or (None) their priors; the
-# dispersion of the other unknowns; and the most rounds.
-FURTHER_SEARCHES = (
-    *((upper, 0.001, SHORT_SEARCH) for upper in (True, False)),
-    *((upper, 0.001, LONG_SEARCH) for upper in (None, False, True)),
-    *((None, dispersion, LONG_SEARCH) for dispersion in (1.0, 0.1, 1.0)),
-)
-WORK_BEFORE_LAST_SEARCH = 2e7  # in nodes evaluated
+RESTARTS = (1.0, 0.001, 0.1, 1.0, 1.0)  # their dispersions
+WORK_BEFORE_LAST_RESTART = 1e7  # in nodes evaluated
 NAMED = 8  # nodes in conflict
 
 
@@ -81,6 +77,9 @@ class Starter:
         self, state: State, inits: Mapping[str, Floats], sweep: jit.Compiled, context: str
     ) -> None:
         given = entered(self.graph, inits)
+        if inits and self.sums.real.any():
+            self.fill(state, given, 0.0, math.inf)
+            recentre(self.sums, state.values, given)
         _Start(self._covering(given), state, given).find(context)
 
     def _covering(self, given: Floats) -> Starter:
@@ -108,6 +107,8 @@ class Starter:
         draw, row = graph.locate(node)
         assert isinstance(draw, Draw)
         lines = [str(node_error(graph, draw, row, state.values, context))]
+        if isinstance(draw.law, Sum):
+            lines.append("The total must equal the observation, from the start.")
         if conflicts is not None and len(rivals := nearest(graph, node, conflicts)) > 1:
             labels = [graph.label(*graph.locate(int(n))) for n in np.sort(rivals[:NAMED])]
             listed = ", ".join([*filter(None, labels), *["..."] * (len(rivals) > NAMED)])
@@ -164,7 +165,7 @@ class _Start:
         if self.orders or starter.sums.real.any():
             for order in self.orders:
                 order.apply(state.values)
-            balance(starter.sums, state.values, given, starter.sums.shortfalls(state.values))
+            balance(self.graph, starter.sums, state.values, given)
             kept = np.where(np.isnan(given), state.values, given)
             starter.fill(state, kept, dispersion, self.ceiling)
         return starter.densities(state)
@@ -213,18 +214,26 @@ class _Start:
         return _total(starter.densities(state), state)
 
     def _search(self) -> Outcome:
-        """Short searches from each kind of start, and then long ones while the work allows."""
+        """Short searches from three kinds of start, a long one from the best, and then restarts."""
         search, state, given = self.starter.search, self.state, self.given
         best = search.run(state, given, SHORT_SEARCH)
-        work = 0.0
-        for upper, dispersion, rounds in FURTHER_SEARCHES:
-            if not best.cost or work > WORK_BEFORE_LAST_SEARCH:
+        for upper in (True, False):
+            if best.cost and (origin := search.at_limits(given, upper)) is not None:
+                self._densities(origin, DISPERSIONS[-1])
+                best = min(best, search.run(state, given, SHORT_SEARCH), key=_cost)
+        if not best.cost:
+            return best
+        state.values[:] = best.values
+        best = replace(search.run(state, given, LONG_SEARCH), origin=best.origin)
+        work = best.work
+        for dispersion in RESTARTS:
+            if not best.cost or work > WORK_BEFORE_LAST_RESTART:
                 break
-            origin = given if upper is None else search.at_limits(given, upper)
-            if upper is not None and np.array_equal(origin, given, equal_nan=True):
-                continue
-            self._densities(origin, dispersion)
-            outcome = search.run(state, given, rounds)
-            best = min(outcome, best, key=lambda o: round(o.cost, 2))
-            work += outcome.work * (rounds == LONG_SEARCH)
+            self._densities(given, dispersion)
+            outcome = search.run(state, given, LONG_SEARCH)
+            best, work = min(best, outcome, key=_cost), work + outcome.work
         return best
+
+
+def _cost(outcome: Outcome) -> float:
+    return outcome.cost

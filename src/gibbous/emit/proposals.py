@@ -23,14 +23,14 @@ from gibbous.jit import INT, Value, random
 TRIES = 24  # for one node at one visit; a node with no more values than this tries them all
 AIMED, REDRAWN = 4, 6  # the tries before these step by a gap, and come from the prior
 
-# Kinds of node. The elements of a WHOLE one, such as a matrix, can only be drawn anew together.
-FIXED, COUNT, COUNTS, REAL, WHOLE = range(5)
+# Kinds of node. The elements of a WHOLE one, which is a matrix, can only be drawn anew together.
+FIXED, COUNT, COUNTS, REAL, SHARES, WHOLE = range(6)
 
 
 def _kind(law: Distribution) -> int:
     if law.discrete:
         return COUNTS if law.shape else COUNT
-    return WHOLE if len(law.shape) > 1 or law.name == "ddirch" else REAL
+    return SHARES if law.name == "ddirch" else WHOLE if len(law.shape) > 1 else REAL
 
 
 def _limit(end: Term, otherwise: float) -> Floats | float:
@@ -114,17 +114,18 @@ class Proposals:
         new = jit.where(outside, jit.where(self.discrete, limit, nearer), target)
         VALUES[self.address(element)] = new
         # Counts usually have the right total already, and then another element makes up for it.
-        with jit.when((self.kind == COUNTS) & (self.size > 1) & (random.uniform() < 0.8)):
+        keeps_total = (self.kind == SHARES) | ((self.kind == COUNTS) & (random.uniform() < 0.8))
+        with jit.when(keeps_total & (self.size > 1)):
             other = self.address((element + 1 + random.below(self.size - 1)) % self.size)
-            moved = ops.minimum(new - x, VALUES[other])
+            moved = ops.minimum(new - x, VALUES[other] * jit.where(self.discrete, 1.0, 0.9))
             VALUES[self.address(element)] = x + moved
             VALUES[other] -= moved
 
 
 def _redraw(relation: Relation, cursor: Cursor) -> None:
-    """Near the prior's centre; or, for an array that has no other moves, perhaps anywhere in it."""
+    """Near the prior's centre; or, for shares and matrices, perhaps anywhere in it."""
     site = Site(relation, cursor)
     site.write(starting_value(site, jit.stage(1.0)))
-    if _kind(site.draw.law) == WHOLE:
+    if _kind(site.draw.law) in (SHARES, WHOLE):
         with jit.when(random.uniform() < 0.5):
             site.write(site.simulated())

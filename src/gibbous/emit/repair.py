@@ -45,7 +45,7 @@ _DENSITY, _WIDEST, _NARROWEST = range(3)
 
 
 def compile_repair(unknowns: Unknowns) -> jit.Compiled:
-    """Has ``survey()``, which sets all costs, ``round(number, freedom, reach)`` and ``chains()``."""
+    """Has ``survey()``, to set all costs, ``round(number, freedom, reach)`` and ``chains()``."""
     module = ChainModule([])
     module.ambient += tuple(ARRAYS)
     writers: list[_Repair] = []

@@ -44,7 +44,7 @@ class Network:
     reverses: Ints
     addresses: Ints
     factors: Floats
-    first_arcs: Ints  # one for each element
+    first_arcs: Ints  # of each element, towards its end with fewer arcs, where walks close sooner
 
 
 def networks(graph: Graph, without: Collection[str] = ()) -> list[Network]:
@@ -53,7 +53,7 @@ def networks(graph: Graph, without: Collection[str] = ()) -> list[Network]:
     names = [relation.origin.statement.target.name for relation in graph.relations]
     free = ~np.isin(names, list(without))[graph.owners.relation_of[sums.addresses]]
     kinds = [free & ~sums.real, free & sums.real]
-    if len(mixed := np.intersect1d(*(sums.which[kind] for kind in kinds))):
+    if len(mixed := np.intersect1d(sums.which[kinds[0]], sums.which[kinds[1]])):
         why = "it mixes discrete and continuous unknowns"
         raise refusal(graph, sums.draws, int(mixed[0]), why, _REWRITE)
     return [_Builder(graph, sums, kind).network() for kind in kinds if kind.any()]
@@ -120,17 +120,18 @@ class _Builder:
         head = np.where(degree == 1, size + component[tail], head)
         factors = 1 / (signs[tail] * weight)
 
-        used, tails = np.unique(np.concatenate([tail, head]), return_inverse=True)
+        tails = np.unique(np.concatenate([tail, head]), return_inverse=True)[1]
+        ways = np.bincount(tails)
         arcs = np.argsort(tails, kind="stable")
         place, opposite = np.argsort(arcs), (arcs + count) % (2 * count)
         return Network(
             *(self.discrete, self.pieces, self.sums.draws),
-            starts=offsets(np.bincount(tails, minlength=len(used))),
+            starts=offsets(ways),
             heads=tails[opposite],
             reverses=place[opposite],
             addresses=self.cells[arcs % count],
             factors=np.concatenate([factors, -factors])[arcs],
-            first_arcs=place[:count].copy(),
+            first_arcs=np.where(ways[tails[count:]] <= ways[tails[:count]], *place.reshape(2, -1)),
         )
 
 

@@ -35,7 +35,7 @@ class Adjacency:
     @property
     def islands(self) -> Bools:
         ends = np.concatenate([self.first, self.second])
-        return np.bincount(ends, minlength=len(self.instances)) == 0
+        return ~np.isin(np.arange(len(self.instances)), ends)
 
     def component_counts(self, count: int) -> Ints:
         """For each of `count` instances. An island is a component."""

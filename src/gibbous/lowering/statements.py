@@ -42,7 +42,7 @@ from gibbous.program.syntax import Call, Statement
 
 
 class Composite(Protocol):
-    """The right side of a ~ that is not one node of one distribution, and adds its own relations."""
+    """The right side of a ~ that is not one node of one law, and adds its own relations."""
 
     @property
     def shape(self) -> Shape: ...

@@ -54,7 +54,7 @@ class CircuitSlice(Move):
 
     @property
     def tuning_size(self) -> int:
-        return self.count
+        return len(self.network.heads)
 
     def describe(self) -> list[str]:
         return ["what one term gains, another that is chosen at random loses"]
@@ -66,14 +66,17 @@ class CircuitSlice(Move):
             return jit.stage(ops.floor(v + u)) if discrete else u
 
         density = jit.Subroutine(lambda u, v: lane_by_lane(circuit.log_density, amount(u, v)))
-        with turns() as number, jit.when(circuit.choose(number)):
+        # One offset to the partner serves a whole sweep, which then reads memory in two streams.
+        offset = random.uniform()
+        with turns() as number, jit.when(circuit.choose(number, offset)):
             least = NARROWEST_FOR_COUNTS if discrete else NARROWEST
-            width = jit.at_least(TUNING[tuning_start + number], least)
+            place = tuning_start + circuit.arcs[circuit.span[0]]  # the walk may have left its start
+            width = jit.at_least(TUNING[place], least)
             v = random.uniform() if discrete else jit.stage(0.0)
             move, _ = slice_step(density, [v], width, LANES, TUNING[STEPPING_OUT])
             circuit.shift(amount(move, v))
             change = TUNING[LEARNING_RATE] * (WIDTH_PER_MOVE * abs(move) - width)
-            TUNING[tuning_start + number] = width + change
+            TUNING[place] = width + change
 
 
 class _Circuit:
@@ -97,7 +100,7 @@ class _Circuit:
         self.origins, self.span = jit.shared_scratch(self.vertices), jit.shared_scratch(2, INT)
         self.shift, self.log_density = map(jit.Subroutine, (self._shift, self._log_density))
 
-    def choose(self, element: Value) -> Value:
+    def choose(self, element: Value, offset: Value) -> Value:
         """Walk, never straight back, until a vertex comes up again. False at a dead end."""
         network, visited, span = self.network, self.visited, self.span
         starts, heads, reverses = map(jit.table, (network.starts, network.heads, network.reverses))
@@ -110,8 +113,11 @@ class _Circuit:
             ways = starts[vertex + 1] - starts[vertex] - 1
             leave_if((span[0] >= 0) | (ways == 0))
             visited.add(vertex)
-            onward = starts[vertex] + random.below(ways)
-            arc.set(onward + (onward >= reverses[arc.get()]))
+            turn = jit.where(
+                k == 0, jit.at_most((offset * ways).to(INT), ways - 1), random.below(ways)
+            )
+            back = reverses[arc.get()] - starts[vertex]
+            arc.set(starts[vertex] + (back + 1 + turn) % (ways + 1))
         with jit.when(closed := span[0] >= 0):
             self.descent.found.clear()
             with jit.loop(span[0], span[1]) as k:

@@ -33,7 +33,7 @@ def _share(child: TrialSite) -> tuple[Number, Number]:
         return matrix * slope * slope, matrix * slope * residual(child)
 
     def slope_of(term: Term, k: Value) -> Operand:
-        return child.slope(term)[k] if child.moves(term) else 0.0  # type: ignore[no-any-return]
+        return child.slope(term)[k] if child.moves(term) else 0.0
 
     y, precision = child[draw.value], draw.law.precision(matrix)
     slopes = y.vector(lambda k: slope_of(draw.arguments[0], k) - slope_of(draw.value, k))

@@ -8,6 +8,7 @@ import numpy as np
 
 from gibbous.distributions.base import ScalarDistribution
 from gibbous.functions import ops
+from gibbous.functions.internal import typeable
 from gibbous.functions.ops import Number, Op, Symbolic
 from gibbous.graph import forms
 from gibbous.graph.footprints import Footprint
@@ -25,6 +26,7 @@ class Words(Symbolic):
     def __init__(self, text: Phrase | str, choice: Sequence[Number] = ()) -> None:
         self.phrase = text if isinstance(text, Phrase) else Phrase(text)
         self.choice = choice  # the condition and branches, if it is an ifelse
+        self.opposite: Words | None = None  # x, if it is -x
 
     def apply(self, op: Op, arguments: Sequence[Number]) -> Number:
         first, last = (None if isinstance(a, Words) else a for a in (arguments[0], arguments[-1]))
@@ -38,11 +40,15 @@ class Words(Symbolic):
             return arguments[0]
         if first == 0 and op in (ops.add, ops.subtract, ops.divide):
             return arguments[1] if op is ops.add else -arguments[1] if op is ops.subtract else 0.0
+        if op is ops.add and last is not None and last < 0:
+            return self.apply(ops.subtract, [arguments[0], -last])
         if op is ops.where:
             return _chosen(*arguments)
         if op is ops.square:
-            return self.apply(ops.power, [arguments[0], 2.0])
-        return Words(applied(op.name, [_phrase(argument) for argument in arguments]))
+            return self.apply(ops.power, [self.opposite or self, 2.0])
+        result = Words(applied(op.name, [_phrase(argument) for argument in arguments]))
+        result.opposite = self if op is ops.negative else None
+        return result
 
 
 def _chosen(condition: Number, if_true: Number, if_false: Number) -> Number:
@@ -85,7 +91,8 @@ class Wording:
 
     def __getitem__(self, term: Term) -> Number:
         statement, counters = self.draw.origin.statement, tuple(self.draw.origin.counters)
-        if term is self.draw.value:
+        # The observations that stand for a joint prior's factors have no name to show.
+        if term is self.draw.value and typeable([statement.target.name]):
             return Words(phrase(statement.target, counters))
         if isinstance(term, Known) and not term.values.ndim:
             return float(term.values)
