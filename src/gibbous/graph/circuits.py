@@ -124,6 +124,7 @@ class _Builder:
         ways = np.bincount(tails)
         arcs = np.argsort(tails, kind="stable")
         place, opposite = np.argsort(arcs), (arcs + count) % (2 * count)
+        onwards = ways[tails[count:]] <= ways[tails[:count]]
         return Network(
             *(self.discrete, self.pieces, self.sums.draws),
             starts=offsets(ways),
@@ -131,7 +132,7 @@ class _Builder:
             reverses=place[opposite],
             addresses=self.cells[arcs % count],
             factors=np.concatenate([factors, -factors])[arcs],
-            first_arcs=np.where(ways[tails[count:]] <= ways[tails[:count]], *place.reshape(2, -1)),
+            first_arcs=np.where(onwards, place[:count], place[count:]),
         )
 
 
