@@ -5,7 +5,6 @@ import time
 import numpy as np
 
 import gibbous as gb
-from gibbous.run.loop import Schedule, run_chains
 
 SWEEPS, REPEATS = 200_000, 7
 START = {"x": 0, "y": 0.5}
@@ -32,7 +31,7 @@ def sweeps_of(model):
     """The run loop alone, without compiling or the convergence checks."""
     kernel = model._starting_at(START)._kernel(["x", "y"], "systematic")
     chain, record = kernel.start(1, np.random.SeedSequence(1), START), np.empty((1, SWEEPS, 2))
-    return lambda: run_chains([chain], Schedule(0, SWEEPS, 1), record, 1, lambda done: None)
+    return lambda: chain.sample(SWEEPS, 0, 1, record[0])
 
 
 def whole_call(model):

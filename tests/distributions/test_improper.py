@@ -30,7 +30,7 @@ SCALE = (Y @ Y / 2) ** 0.5 * special.gamma(2) / special.gamma(2.5)
         ("x ~ dflat(); k ~ dpois(exp(x))", RealSlice, special.digamma(3)),
         # Two bounds make a uniform, which divides by its length; one bound divides by nothing.
         ("x ~ dflat() T(1, 10); k ~ dhalfflat() T(, x)", None, 7 / np.log(10 / 3)),
-        ("x ~ dflat() T(0, 10); k ~ dflat() T(x,)", None, 1.5),
+        ("x ~ dunif(0, 10); k ~ dflat() T(x,)", None, 1.5),
     ],
 )
 def test_posterior(text, update, mean):
@@ -48,5 +48,5 @@ def test_two_bounds_can_be_drawn_between():
 
 @pytest.mark.parametrize("law", ["dflat()", "dhalfflat()", "dflat() T(, 2)"])
 def test_an_improper_prior_cannot_be_simulated(law):
-    with pytest.raises(gb.GibbousError, match="no value of x could be drawn"):
+    with pytest.raises(gb.GibbousError, match=r"no value of x could be drawn.*improper"):
         gb.sample(gb.parse_model(f"model {{ x ~ {law} }}"), draws=5, seed=1, monitor=["x"])

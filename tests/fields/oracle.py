@@ -7,7 +7,6 @@ from scipy import sparse, stats
 from updates.harness import FALSE_ALARM
 
 import gibbous as gb
-from gibbous.run.loop import Schedule, run_chains
 
 BATCHES = 100
 VARIABLES = ["spins", "energy", "magnetisation"]
@@ -55,7 +54,8 @@ def run(model, draws, monitor=VARIABLES, scan="systematic", burn_in=100, thin=1,
     chain = kernel.start(1, np.random.SeedSequence(1), inits or {})
     widths = [output.width for output in kernel.outputs]
     record = np.empty((1, draws, sum(widths)))
-    run_chains([chain], Schedule(burn_in, draws, thin), record, 1, lambda done: None)
+    chain.burn(burn_in)
+    chain.sample(draws * thin, 0, thin, record[0])
     return dict(zip(monitor, np.split(record[0], np.cumsum(widths)[:-1], axis=1), strict=True))
 
 

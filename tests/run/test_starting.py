@@ -19,7 +19,7 @@ def start(model, seed=1, **inits):
     """The values of each variable at the start, which must be possible."""
     graph, starter = model._compiled.graph, model._compiled.starter
     state = State(graph.store.size, 2, np.random.SeedSequence(seed))
-    starter.start(state, {name: np.asarray(v, float) for name, v in inits.items()}, None, "")
+    starter.start(state, {name: np.asarray(v, float) for name, v in inits.items()}, "")
     values = state.values.copy()
     assert np.isfinite(starter.complete(state, values, 0.0))
     np.testing.assert_array_equal(state.values, values)

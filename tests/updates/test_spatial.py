@@ -1,6 +1,6 @@
 """Intrinsic autoregressions, against linear algebra and quadrature."""
 
-from functools import partial
+
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from scipy import linalg, special
 from updates import harness
 
 import gibbous as gb
+from gibbous.compiler.methods import METHODS
 from gibbous.updates.circuits import CircuitSlice
 from gibbous.updates.gamma import ConjugateGamma
 
@@ -15,7 +16,12 @@ from gibbous.updates.gamma import ConjugateGamma
 PAIRS = {(0, 1): 1, (1, 2): 2, (2, 3): 1, (0, 3): 0.5, (0, 2): 1, (5, 6): 1}
 Y = np.array([1.5, 0.2, -1, 0.8, 2, -0.5, 1])
 
-check_posterior = partial(harness.check_posterior, draws=10_000)
+
+def check_posterior(*case):
+    """With the joint draw, and then without it."""
+    harness.check_posterior(*case, draws=10_000, methods=METHODS)
+    return harness.check_posterior(*case, draws=10_000)
+
 
 
 def matrix_of(pairs, size):

@@ -25,7 +25,8 @@ from gibbous.models import Model, ProgramModel
 from gibbous.program.syntax import Statement, references_in
 from gibbous.results.display import size
 from gibbous.results.fit import Fit
-from gibbous.results.scalars import Dimension
+from gibbous.results.scalars import Traits
+from gibbous.run.kernel import Output
 
 Arrange = Callable[[Variable, Dimensions, Sequence[Draw]], Layout]
 
@@ -47,10 +48,9 @@ class Subject:
         return bool(typeable([name]))
 
     def dims(self, name: str) -> Dimensions:
-        if not isinstance(self.model, Model):
-            return ()
-        labels = self.model._dims
-        return [Dimension(d, labels[d]) if d else None for d in self.model._entries[name].dims]
+        built = self.model._built if isinstance(self.model, Model) else self.model
+        assert isinstance(built, ProgramModel)
+        return built._traits_of(Output(name, self.graph.store.variables[name].shape, Traits())).dims
 
     @property
     def replicable(self) -> list[Draw]:

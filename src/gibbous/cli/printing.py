@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from gibbous.errors import printable
@@ -12,8 +13,6 @@ from gibbous.errors import printable
 if TYPE_CHECKING:
     from gibbous.results.fit import Fit
 
-_FORMATS = {"mcse_mean": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
-_HEADINGS = {"mcse_mean": "mcse", "ess_bulk": "ESS", "ess_tail": "tail ESS", "r_hat": "R-hat"}
 _ENDINGS = {
     "converged": "Converged: every ESS is at least {ess:,.0f}, and no R-hat is above {r_hat:g}.",
     "max_sweeps": "Stopped at the limit on sweeps.",
@@ -35,27 +34,19 @@ def notice(kind: str, message: str) -> None:
 
 
 def as_table(fit: Fit) -> str:
+    from gibbous.results import display  # slow to import
+
     summary = fit.summary()
     averaged = printable(", ".join(fit.moments()))
     moments = [f"The moments of {averaged} are in --json and --output."] if averaged else []
     if summary.empty:
         return "\n".join(["No draws were kept." if fit else "Nothing was monitored.", *moments])
-    rows = [["", *(_HEADINGS.get(column, column) for column in summary.columns)]]
-    for label, values in zip(summary.index, summary.to_numpy(), strict=True):
-        located = f".{_digits(*values[:2])}g"
-        formats = [_FORMATS.get(c, ".3g" if c == "sd" else located) for c in summary.columns]
-        cells = [
-            "-" if math.isnan(v) else format(v, f) for v, f in zip(values, formats, strict=True)
-        ]
-        rows.append([printable(label), *cells])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    ]
+    cells = map(display.summary_cells, summary.to_numpy().tolist())
+    rows = [[label, *row] for label, row in zip(summary.index, cells, strict=True)]
     chains, draws = fit._size
     about = "{burn_in:,} sweeps of burn-in, thinned by {thin}, seed {seed}".format(**fit.settings)
     footer = [f"{chains} x {draws:,} draws after {about}.", *_ending(fit), *moments]
-    return "\n".join([*lines, "", *footer])
+    return "\n".join([aligned([["", *display.HEADINGS], *rows]), "", *footer])
 
 
 def _ending(fit: Fit) -> list[str]:
@@ -63,10 +54,10 @@ def _ending(fit: Fit) -> list[str]:
     return [words.format(**fit.settings.get("until", {}))] if words else []
 
 
-def _digits(mean: float, sd: float) -> int:
-    """Enough that a spread which is small beside the mean still shows."""
-    ratio = abs(mean) / sd if sd > 0 else 1e3
-    return min(12, max(4, 3 + int(math.log10(ratio)))) if 1 < ratio < math.inf else 4
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([r[0].ljust(first), *map(str.rjust, r[1:], widths)]) for r in rows)
 
 
 def as_json(fit: Fit) -> str:

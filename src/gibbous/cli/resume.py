@@ -8,7 +8,18 @@ import typer
 
 import gibbous as gb
 from gibbous.cli.reporting import reporting
-from gibbous.cli.running import Jobs, Json, Output, Scheduler, check_output, cluster, deliver
+from gibbous.cli.running import (
+    Coda,
+    Csv,
+    Destinations,
+    Jobs,
+    Json,
+    Output,
+    Report,
+    Scheduler,
+    cluster,
+    deliver,
+)
 
 
 def resume(
@@ -16,13 +27,16 @@ def resume(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     output: Output = None,
+    csv: Csv = None,
+    coda: Coda = None,
+    report: Report = None,
     json: Json = False,
 ) -> None:
     """Finish a run from its checkpoint, and print a summary."""
     with reporting(folder), cluster(scheduler) as executor:
-        check_output(output, [*folder.glob("checkpoint*")])
+        destinations = Destinations(output, csv, coda, report, json)
+        destinations.check([*folder.glob("checkpoint*")])
         deliver(
             lambda: gb.resume(folder, jobs=jobs, executor=executor, progress=sys.stderr.isatty()),
-            output,
-            json,
+            destinations,
         )

@@ -1,9 +1,11 @@
 """gibbous run"""
 
 import sys
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,7 +21,22 @@ from gibbous.cli.loading import (
     names_in,
 )
 from gibbous.cli.reporting import reporting
-from gibbous.cli.running import Jobs, Json, Output, Scheduler, check_output, cluster, deliver
+from gibbous.cli.running import (
+    Coda,
+    Csv,
+    Destinations,
+    Jobs,
+    Json,
+    Output,
+    Report,
+    Scheduler,
+    cluster,
+    deliver,
+)
+
+if TYPE_CHECKING:
+    from gibbous.models import DerivedModel
+    from gibbous.results.fit import Fit
 
 _LONG = "Long runs"
 
@@ -62,6 +79,17 @@ def run(
     ] = None,
     jobs: Jobs = None,
     output: Output = None,
+    csv: Csv = None,
+    coda: Coda = None,
+    report: Report = None,
+    assess: Annotated[
+        bool,
+        typer.Option(
+            "--assess",
+            help="Add the log-likelihood and predictive draws; print LOO, WAIC and DIC.",
+            rich_help_panel="Results",
+        ),
+    ] = False,
     json: Json = False,
     until_ess: Annotated[
         int | None, _long("N", "Go on until R-hat is 1.01 and every ESS is this.", min=1)
@@ -85,7 +113,8 @@ def run(
 ) -> None:
     """Sample a model's posterior and print a summary."""
     with reporting(checkpoint):
-        check_output(output, [model, *(data or []), *(inits or [])])
+        destinations = Destinations(output, csv, coda, report, json)
+        destinations.check([model, *(data or []), *(inits or [])])
         if on_disk and not output:
             raise gb.GibbousError("--on-disk needs --output, the file that will hold the draws")
         if checkpoint_every is not None and not checkpoint:
@@ -98,6 +127,11 @@ def run(
             moments=names_in(moments),
         )
         built = load(model, data, settings, array_order, dialect)
+        names = names_in(monitor) if monitor else None
+        if assess:
+            from gibbous.assess.groups import monitors_to_assess
+
+            names = monitors_to_assess(built, names, chains * draws)
         with cluster(scheduler) as executor:
             sample = partial(
                 gb.sample,
@@ -107,7 +141,7 @@ def run(
                 chains=chains,
                 thin=thin,
                 seed=seed,
-                monitor=names_in(monitor) if monitor else None,
+                monitor=names,
                 inits=inits[0] if inits and len(inits) == 1 else inits or None,
                 scan=scan,
                 without=names_in(without),
@@ -117,4 +151,19 @@ def run(
                 executor=executor,
                 progress=sys.stderr.isatty(),
             )
-            deliver(sample, None if on_disk else output, json)
+            written = on_disk and not assess
+            deliver(
+                partial(_assessed, built, sample) if assess else sample,
+                replace(destinations, output=None) if written else destinations,
+            )
+
+
+def _assessed(model: "DerivedModel", sample: Callable[[], "Fit"]) -> "Fit":
+    from gibbous.assess.groups import assessed
+
+    fit = sample()
+    try:
+        return assessed(model, fit)
+    except (gb.GibbousError, KeyboardInterrupt) as stop:
+        vars(stop)["fit"] = fit  # so that the draws are still saved
+        raise

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ import typer
 
 import gibbous as gb
 from gibbous.cli import printing
+from gibbous.cli.summary import print_fit
 
 if TYPE_CHECKING:
     from gibbous.results.fit import Fit
@@ -22,19 +24,57 @@ Jobs = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the chains on this Dask cluster.")
 ]
-Output = Annotated[
-    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Save the draws as netCDF.")
-]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
 
-def check_output(output: Path | None, inputs: list[Path]) -> None:
-    from gibbous.run.storage import check_writable
+def _file(help: str, metavar: str = "FILE") -> Any:
+    return typer.Option(metavar=metavar, dir_okay=False, help=help, rich_help_panel="Results")
 
-    if output:
-        check_writable(output)
-        if os.path.realpath(output) in map(os.path.realpath, inputs):
-            raise gb.GibbousError(f"--output would overwrite {output}, which is an input")
+
+Output = Annotated[Path | None, _file("Save the draws as netCDF.")]
+Csv = Annotated[Path | None, _file("Save the draws as a table.")]
+Coda = Annotated[Path | None, _file("Save the draws as CODA files, for R.", "STEM")]
+Report = Annotated[Path | None, _file("Write a report, as one HTML page.")]
+
+
+@dataclass(frozen=True)
+class Destinations:
+    output: Path | None
+    csv: Path | None
+    coda: Path | None
+    report: Path | None
+    json: bool
+
+    def check(self, inputs: list[Path]) -> None:
+        """Before the run, so that hours of sampling are not lost to a typing mistake."""
+        from gibbous.run.storage import check_writable
+
+        taken = dict.fromkeys(map(os.path.realpath, inputs), "an input")
+        files = {"output": self.output, "csv": self.csv, "report": self.report}
+        files["coda"] = self.coda and Path(f"{self.coda}index.txt")
+        for option, path in files.items():
+            if path:
+                check_writable(path)
+                if role := taken.get(os.path.realpath(path)):
+                    raise gb.GibbousError(f"--{option} would overwrite {path}, which is {role}")
+                taken[os.path.realpath(path)] = f"also --{option}"
+
+    def hand_over(self, fit: "Fit") -> None:
+        """Every file is tried, and the summary printed, even if one of them fails."""
+        with ExitStack() as steps:  # which runs them last first
+            if self.report:
+                steps.callback(_write_report, fit, self.report)
+            steps.callback(print_fit, fit, self.json)
+            saves = (self.coda, fit.save_coda), (self.csv, fit.save_csv), (self.output, fit.save)
+            for path, save in saves:
+                if path:
+                    steps.callback(save, path)
+
+
+def _write_report(fit: "Fit", path: Path) -> None:
+    from gibbous.report import write_report
+
+    write_report(fit, path)
 
 
 @contextmanager
@@ -55,7 +95,7 @@ def cluster(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def deliver(make: Callable[[], "Fit"], output: Path | None, json: bool) -> None:
+def deliver(make: Callable[[], "Fit"], destinations: Destinations) -> None:
     """Save and print a fit. If the run stops early, that is the draws so far."""
     try:
         fit = make()
@@ -63,18 +103,8 @@ def deliver(make: Callable[[], "Fit"], output: Path | None, json: bool) -> None:
         so_far = getattr(stop, "fit", None)
         if so_far is not None and (so_far._size[1] or so_far._findings.groups):
             try:
-                _hand_over(so_far, output, json)
+                destinations.hand_over(so_far)
             except gb.GibbousError as error:
                 printing.notice("Error", str(error))
-            for message in so_far.warnings:
-                printing.notice("Warning", message)
         raise
-    _hand_over(fit, output, json)
-
-
-def _hand_over(fit: "Fit", output: Path | None, json: bool) -> None:
-    try:
-        if output:
-            fit.save(output)
-    finally:
-        print(printing.as_json(fit) if json else printing.as_table(fit), flush=True)
+    destinations.hand_over(fit)

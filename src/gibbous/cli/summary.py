@@ -3,7 +3,6 @@
 import json
 import math
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,11 +32,9 @@ def summary(
 def print_fit(fit: "Fit", as_json: bool) -> None:
     """Its warnings, and those of its criteria, are issued for `reporting` to print."""
     from gibbous.results.criteria import comparison
-    from gibbous.results.partial import without_padding
 
-    fit = without_padding(fit)
     compared = comparison(fit)
-    print(_as_json(fit, compared) if as_json else _as_text(fit, compared))
+    print(_as_json(fit, compared) if as_json else _as_text(fit, compared), flush=True)
     for message in (*fit.warnings, *compared.warnings):
         warnings.warn(printable(message), gb.GibbousWarning, stacklevel=2)
 
@@ -45,28 +42,22 @@ def print_fit(fit: "Fit", as_json: bool) -> None:
 def _as_text(fit: "Fit", compared: "Comparison") -> str:
     from gibbous.results import display
 
-    parts = [printing.as_table(fit)] if all(display.size(fit)) else []
+    parts = [printing.as_table(fit)] if fit or fit.moments() else []
     if marginals := display.marginals(fit):
         rows = [
             [m.variable, m.state, f"{m.probability:.4f}", display.number(m.mcse, ".2g")]
             for m in marginals
         ]
-        parts.append(_aligned([["", "state", "probability", "mcse"], *rows]))
+        parts.append(printing.aligned([["", "state", "probability", "mcse"], *rows]))
     if not parts:
         others = ", ".join(display.other_groups(fit))
         held = f" It holds {printable(others)}." if others else ""
         parts.append(f"This fit has no posterior draws.{held}")
     if compared.criteria:
         rows = [[each.name, *display.criterion_cells(each)] for each in compared.criteria]
-        parts.append(_aligned([["", *display.CRITERION_HEADINGS], *rows]))
+        parts.append(printing.aligned([["", *display.CRITERION_HEADINGS], *rows]))
         parts.append(printable("\n".join(compared.notes)))
     return "\n\n".join(parts)
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([r[0].ljust(first), *map(str.rjust, r[1:], widths)]) for r in rows)
 
 
 def _as_json(fit: "Fit", compared: "Comparison") -> str:

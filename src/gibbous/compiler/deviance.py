@@ -18,11 +18,15 @@ def is_deviance(graph: Graph, name: str) -> bool:
     return name == DEVIANCE and name not in graph.store.variables
 
 
+def is_synthetic(draw: Draw) -> bool:
+    """Whether it is a factor that stands for censoring or a joint prior, and so is not data."""
+    statement = draw.origin.statement
+    return statement.first_index == 1 and not typeable([statement.target.name])
+
+
 def emit_deviance(graph: Graph) -> jit.Value:
     observed = graph.marking(
-        r
-        for r in graph.relations
-        if isinstance(r, Draw) and r.observed and typeable([r.origin.statement.target.name])
+        r for r in graph.relations if isinstance(r, Draw) and r.observed and not is_synthetic(r)
     )
     total = jit.Cell(0.0)
     for step in schedule(graph, observed):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gibbous.arrays import Ints
+from gibbous.compiler.deviance import is_synthetic
 from gibbous.errors import printable
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
@@ -16,7 +17,7 @@ from gibbous.updates.moves import Move
 
 def explain(graph: Graph, moves: Sequence[Move], plain: Sequence[Move]) -> str:
     draws = [r for r in graph.relations if isinstance(r, Draw)]
-    observed = sum(draw.count for draw in draws if draw.observed)
+    observed = sum(draw.count for draw in draws if draw.observed and not is_synthetic(draw))
     unknown = sum(len(rows) for move in plain for _, rows in move.pieces)
     blocks = [f"{_counted(observed, 'observed node')}, {_counted(unknown, 'unknown')} to update."]
     if moves:

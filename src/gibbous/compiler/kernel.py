@@ -146,7 +146,7 @@ class GraphKernel:
         self, number: int, seed: np.random.SeedSequence, inits: Mapping[str, Floats]
     ) -> GraphChain:
         state = self.compiled.new_state(seed)
-        self.compiled.starter.start(state, inits, self._sweep, f" at the start of chain {number}")
+        self.compiled.starter.start(state, inits, f" at the start of chain {number}")
         return GraphChain(self, number, state)
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from gibbous.arrays import Ints
 from gibbous.errors import GibbousWarning, did_you_mean
 from gibbous.graph.dependencies import Graph
-from gibbous.graph.footprints import Reach, search_actions
+from gibbous.graph.footprints import Footprint, Reach, search_actions
+from gibbous.graph.relations import Draw
 from gibbous.methods.censoring import censored_values
 from gibbous.methods.collapsed import collapsed_draws
 from gibbous.methods.gaussian.finding import joint_draws
@@ -21,7 +22,10 @@ from gibbous.methods.grouping import LARGEST_BLOCK, Grouping, Summable
 from gibbous.methods.interweaving import non_centred
 from gibbous.methods.rebalancing import rebalancings
 from gibbous.methods.summing import DiscreteStates, discrete_states
+from gibbous.updates.circuits import CircuitSlice
+from gibbous.updates.enumeration import Enumeration
 from gibbous.updates.moves import Choice, Move
+from gibbous.updates.slice import RealSlice
 
 COLLAPSED, JOINT, SUMMING, TUNED, INTERWEAVING = METHODS = (
     "collapsed-dirichlet",
@@ -42,16 +46,17 @@ def warn_of_unknown(names: Collection[str]) -> None:
 
 def improve(graph: Graph, plain: Sequence[Move], methods: Collection[str]) -> list[Move]:
     """The moves of a sweep, given those that would update one node at a time."""
-    choices = [move for move in plain if isinstance(move, Choice) and move.footprint.children]
+    choices = [move for move in plain if isinstance(move, Choice) and _is_ordinary(move)]
     collapsed = list(collapsed_draws(choices, LARGEST_BLOCK)) if COLLAPSED in methods else []
-    taken = {choice for move in collapsed for choice in (move.categories, *move.weights)}
+    taken: set[Move] = {choice for move in collapsed for choice in (move.categories, *move.weights)}
     choices = [choice for choice in choices if choice not in taken]
 
-    joints = dict(joint_draws(choices)) if JOINT in methods else {}
+    movers = {choice: choice for choice in choices} | dict(_constrained(graph, plain))
+    joints = dict(joint_draws(movers)) if JOINT in methods else {}
     large = {
         c: j.pattern.size > LARGEST_BLOCK / 2 for j, covered in joints.items() for c in covered
     }
-    taken.update(large)
+    taken.update(movers[choice] for choice in large)
 
     sums = list(_summables(graph, choices)) if SUMMING in methods else []
     grouping = Grouping(graph, choices, large, sums)
@@ -69,6 +74,27 @@ def improve(graph: Graph, plain: Sequence[Move], methods: Collection[str]) -> li
         elif move not in taken:
             moves.append(move)
     return [*moves, *(_interweavings(choices, joints) if INTERWEAVING in methods else ())]
+
+
+def _is_ordinary(choice: Choice) -> bool:
+    """Not a real number that has only a few values, nor a node without children."""
+    near = choice.footprint
+    scattered = isinstance(choice.update, Enumeration) and not near.draw.law.discrete
+    return bool(near.children) and not scattered
+
+
+def _constrained(graph: Graph, plain: Sequence[Move]) -> Iterator[tuple[Choice, Move]]:
+    """The real terms of observed sums, as if they were free: a joint draw can keep the sums."""
+    for move in plain:
+        if isinstance(move, CircuitSlice) and len(move.pieces) == 1:
+            draw, rows = move.pieces[0]
+            if not draw.law.discrete and not draw.law.shape:
+                footprint = _footprint(graph, draw, np.unique(rows))
+                yield Choice(RealSlice(), footprint, footprint), move
+
+
+def _footprint(graph: Graph, draw: Draw, rows: Ints) -> Footprint:
+    return Reach(graph, draw, search_actions(graph)).footprint(rows)
 
 
 def _summables(graph: Graph, choices: Sequence[Choice]) -> Iterator[Summable]:
@@ -89,7 +115,7 @@ def _without(choice: Choice, members: Sequence[Ints]) -> list[Choice]:
     rows = np.delete(near.rows, np.concatenate(members))
     if not len(rows):
         return []
-    footprint = Reach(near.graph, near.draw, search_actions(near.graph)).footprint(rows)
+    footprint = _footprint(near.graph, near.draw, rows)
     return [replace(choice, footprint=footprint, example=footprint)]
 
 

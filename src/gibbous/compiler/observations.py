@@ -122,7 +122,7 @@ class Observations:
 
         def is_local(address: int) -> bool:
             seed = graph.nodes_at(np.array([address]))
-            return bool(observed[graph.edges.search(seed, actions, True, 0)[0]].sum() <= few)
+            return bool(observed[graph.edges.search(seed[None], actions, 0)[0]].sum() <= few)
 
         drawn_from_unknowns = {name_of(r) for r in graph.relations if graph.parents(r)}
         return [

@@ -73,9 +73,7 @@ class Starter:
         self.fill(state, given, dispersion, math.inf)
         return _total(self.densities(state), state)
 
-    def start(
-        self, state: State, inits: Mapping[str, Floats], sweep: jit.Compiled, context: str
-    ) -> None:
+    def start(self, state: State, inits: Mapping[str, Floats], context: str) -> None:
         given = entered(self.graph, inits)
         if inits and self.sums.real.any():
             self.fill(state, given, 0.0, math.inf)

@@ -32,6 +32,7 @@ from gibbous.custom.values import checked, checked_block, is_whole
 from gibbous.emit.chain import ChainModule
 from gibbous.emit.passes import emit_simulation
 from gibbous.errors import GibbousError, did_you_mean
+from gibbous.functions.internal import LOWER_BOUND_OF, UPPER_BOUND_OF
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.relations import Draw
 from gibbous.graph.store import NOBODY
@@ -129,6 +130,7 @@ class _Workings:
             name: monitors.is_varying(self.graph, variable)
             and monitors.is_discrete(self.graph, variable)
             for name, variable in self.graph.store.variables.items()
+            if not name.startswith((LOWER_BOUND_OF, UPPER_BOUND_OF))
         }
 
     @cached_property

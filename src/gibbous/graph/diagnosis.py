@@ -122,7 +122,9 @@ def node_error(
     if invalid:
         problem = f"{name} has an invalid parameter{context}: in {law.name}, {invalid}"
     elif np.isnan(x).any():
-        problem = f"no value of {name} could be drawn{context}: its range has no probability"
+        improper = f"{law.name} is improper, and no data depend on it"
+        reason = "its range has no probability" if law.proper else improper
+        problem = f"no value of {name} could be drawn{context}: {reason}"
     else:
         kind = "the observation" if draw.observed else "the value"
         reason = impossible or _without_density(draw, row, values)

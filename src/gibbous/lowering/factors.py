@@ -9,7 +9,7 @@ import numpy as np
 
 from gibbous.arrays import Ints, whole
 from gibbous.distributions.base import Distribution
-from gibbous.distributions.flat import Flat
+from gibbous.distributions.improper import Flat
 from gibbous.graph.relations import Draw, Origin
 from gibbous.graph.store import Variable
 from gibbous.graph.terms import Known, Read, Term

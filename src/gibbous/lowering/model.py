@@ -11,6 +11,7 @@ from gibbous.errors import Errors, GibbousError, warn_at
 from gibbous.functions.internal import typeable
 from gibbous.graph.dependencies import CycleError, Graph
 from gibbous.graph.diagnosis import check_constants
+from gibbous.graph.edges import check_edges
 from gibbous.graph.inlining import inline
 from gibbous.lowering.block import Block
 from gibbous.lowering.extents import check_shape
@@ -83,6 +84,8 @@ def _connect(block: Block, anchored: Collection[str] = ()) -> Graph:
         relations = [*relations, *stand_ins(block, relations[0].origin.statement)]
     graph = Graph(inline(relations, block.store), block.store, anchored)
     check_constants(graph, block.errors)
+    with block.errors.gathering():
+        check_edges(graph)
     return graph
 
 

@@ -227,18 +227,11 @@ class Definition:
         scope.workshop.relations.append(vectors.observing(replace(vectors.target)))
 
     def _bounds(self) -> tuple[Term | None, Term | None]:
-        bounds, (law, arguments, _) = self.statement.bounds, self._law
+        bounds, law = self.statement.bounds, self._law[0]
         if bounds is None:
             return None, None
         if not isinstance(law, Truncatable):
             self.scope.fail(f"{law.name} cannot be truncated", bounds.span)
-        fixed = all(isinstance(argument, Known) for argument in arguments)
-        if bounds.keyword == "C" or (bounds.keyword == "I" and not fixed):
-            self.scope.fail(
-                f"{bounds.keyword}(,) stands for censoring here, which is not supported",
-                bounds.span,
-                "Write T(,) for a truncated distribution, or use dinterval for censored data.",
-            )
         low, high = (
             None if bound is None else lower_scalar(self.scope, bound, "a bound")
             for bound in (bounds.lower, bounds.upper)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gibbous.functions.internal import CATEGORICAL_FROM_ZERO, FROM_ZERO, IF_POSITIVE
 from gibbous.program.syntax import Expression, Literal, Reference
 
-_LEVELS = ("||", "&&", "< <= > >= == !=", "+ -", "* /", "%*% %% %/%", ":", "negative !", "^")
+_LEVELS = ("||", "&&", "!", "< <= > >= == !=", "+ -", "* /", "%*% %% %/%", ":", "negative", "^")
 _BINDING = {symbol: level for level, row in enumerate(_LEVELS) for symbol in row.split()}
 _ATOM = len(_LEVELS)
 _UNSPACED = {"*", "/", "^", ":"}

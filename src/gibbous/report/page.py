@@ -19,7 +19,6 @@ from gibbous.report.rows import Row, rows_of, sections, worst_first
 from gibbous.results import diagnostics, display
 from gibbous.results.criteria import comparison
 from gibbous.results.fit import Fit
-from gibbous.results.partial import without_padding
 
 PICTURED = 6
 MOST_MARGINALS = 10_000  # states
@@ -44,7 +43,6 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
 
 
 def render(fit: Fit) -> str:
-    fit = without_padding(fit)
     rows, marginals = rows_of(fit), display.marginals(fit)
     worst = worst_first(rows)
     environment = jinja2.Environment(

@@ -15,7 +15,6 @@ from scipy.special import logsumexp
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, printable
-from gibbous.results.partial import largest_rectangle
 from gibbous.results.scalars import BLOCK
 
 if TYPE_CHECKING:
@@ -81,11 +80,7 @@ class Pointwise:
             indices = itertools.product(*(array[d].to_numpy().tolist() for d in array.dims[2:]))
             self.labels += [f"{name}[{','.join(map(str, i))}]" if i else str(name) for i in indices]
             tables.append(array.to_numpy().reshape(*array.shape[:2], -1))
-        chains, draws = largest_rectangle(tables)
-        self._tables = [
-            t[:, :draws] if len(chains) == len(t) else t[chains, :draws] for t in tables
-        ]
-        self.size = len(chains) * draws
+        self._tables, self.size = tables, len(tables[0]) * tables[0].shape[1]
         if self.size < 2:
             raise GibbousError("LOO, WAIC and DIC cannot be estimated from a single draw")
         finite = np.concatenate([np.isfinite(block).all(axis=(1, 2)) for block in self.blocks()])

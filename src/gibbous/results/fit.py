@@ -111,7 +111,16 @@ class Fit(Mapping[str, Floats]):
 
         The last three are NaN for a constant, and when the draws are too few to tell.
         """
+        return self._summary.copy()
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
         return diagnostics.summary(self._scalars())
+
+    def _repr_html_(self) -> str:
+        from gibbous.results.notebook import as_html
+
+        return as_html(self)
 
     def marginals(self) -> dict[str, dict[Any, float]]:
         """For each scalar of the discrete variables, the probability of each state."""
@@ -150,6 +159,18 @@ class Fit(Mapping[str, Floats]):
         from gibbous.results import netcdf
 
         netcdf.write(self.to_datatree(), path)
+
+    def save_coda(self, stem: str | os.PathLike[str]) -> None:
+        """Write JAGS's CODA files for R: `stem` followed by index.txt, chain1.txt and so on."""
+        from gibbous.results.coda import write_coda
+
+        write_coda(self, stem)
+
+    def save_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write a table with a row for each draw and a column for each scalar."""
+        from gibbous.results.tidy import write_csv
+
+        write_csv(self, path)
 
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:

@@ -10,7 +10,6 @@ import numpy as np
 
 from gibbous.results import diagnostics, display
 from gibbous.results.fit import Fit
-from gibbous.results.partial import without_padding
 from gibbous.results.scalars import Scalars
 
 ROWS = 12
@@ -19,7 +18,6 @@ LONGEST_TEXT = 600
 
 def as_html(fit: Fit) -> str:
     """The warnings and a few rows. Only those rows are computed, and the notebook styles them."""
-    fit = without_padding(fit)
     parts = [f"<p><strong>Fit:</strong> {_text(display.contents(fit))}</p>"]
     parts += [f"<p><strong>Warning:</strong> {_text(warning)}</p>" for warning in fit.warnings]
     variables = fit._scalars()

@@ -59,7 +59,7 @@ class Remote(Team):
     batch_seconds = 1.0  # long beside a round trip
 
     def __init__(self, job: Job, walkers: list[Walker], executor: Executor) -> None:
-        import cloudpickle  # type: ignore[import-untyped]
+        import cloudpickle
 
         try:
             self._pickled: bytes = cloudpickle.dumps(job)

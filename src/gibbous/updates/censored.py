@@ -21,7 +21,7 @@ def _only_confines(touch: Touch, near: Neighbourhood) -> bool:
     child = touch.relation
     assert isinstance(child, Draw)
     reads = touch.reads
-    itself = len(reads) == 1 and reads[0] is child.arguments[0] and touch.surely_reaches(reads[0])
+    itself = len(reads) == 1 and reads[0] in child.arguments[:1] and touch.surely_reaches(reads[0])
     return child.law.name in ("dinterval", "dround") and itself and near.is_direct(reads[0])
 
 

@@ -14,6 +14,7 @@ from gibbous.emit.cursor import Cursor
 from gibbous.emit.nodes import Descent, NumberSet, at_node
 from gibbous.emit.site import Site
 from gibbous.functions import ops
+from gibbous.graph.blocks import Piece
 from gibbous.graph.circuits import Network
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.footprints import search_actions
@@ -22,7 +23,7 @@ from gibbous.graph.terms import Term, reads_in
 from gibbous.graph.traversal import IGNORE
 from gibbous.jit import INT, INT32, Cell, Value, random
 from gibbous.jit.values import lane_by_lane
-from gibbous.updates.moves import Move, Piece, Turns
+from gibbous.updates.moves import Move, Turns
 from gibbous.updates.slice import NARROWEST, NARROWEST_FOR_COUNTS, WIDTH_PER_MOVE
 from gibbous.updates.slicing import slice_step
 
@@ -87,7 +88,7 @@ class _Circuit:
         actions = search_actions(graph)
         actions[graph.marking(network.sums)] = IGNORE
         self.nodes = graph.nodes_at(network.addresses)
-        below = graph.edges.search(np.unique(self.nodes), actions, together=True, budget=0)[0]
+        below = graph.edges.search(np.unique(self.nodes)[None], actions, budget=0)[0]
         reached = np.zeros(graph.edges.nodes, bool)
         reached[below] = reached[self.nodes] = True
         touched = [r for r in graph.relations if reached[graph.nodes_of(r)].any()]

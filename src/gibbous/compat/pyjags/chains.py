@@ -78,7 +78,7 @@ class LiveChains:
         """Each chain's store, with the nodes that sweeps leave alone brought up to date."""
         stores = []
         for chain in self._chains:
-            state = copy.deepcopy(chain.state)  # so that looking changes no later draw
+            state = copy.deepcopy(chain.memory)  # so that looking changes no later draw
             state.run(self._simulation, "simulate", spare=True)
             stores.append(state.values)
         return stores

@@ -91,7 +91,7 @@ class Residual(Factor):
             return self.predictor.design.width > 1
         matrix = self.predictor.design.matrix(size)
         gram = (self._weighted(matrix) @ matrix).tocoo()
-        scale = np.sqrt(gram.diagonal())
+        scale = np.sqrt(np.abs(gram.diagonal()))
         strong = np.abs(gram.data) > WEAK * scale[gram.row] * scale[gram.col]
         return bool((strong & (gram.row != gram.col)).any())
 

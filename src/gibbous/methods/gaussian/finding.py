@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gibbous.distributions.base import ScalarDistribution
+from gibbous.distributions.constraints import Sum
 from gibbous.functions import ops
 from gibbous.graph.blocks import block_of
 from gibbous.graph.linear import Linearisation, TooLarge, is_affine, is_fixed_map, predictors
@@ -23,18 +24,22 @@ from gibbous.methods.gaussian.factors import Factor, Residual, VectorResidual
 from gibbous.methods.gaussian.joint import CorrectedGaussian, JointGaussian
 from gibbous.methods.gaussian.rows import Predictor
 from gibbous.methods.gaussian.sparsity import Pattern
-from gibbous.updates.moves import Choice
+from gibbous.updates.moves import Choice, Move
 
 LARGEST = 300_000  # nodes in a block
 FEW = 30  # the nodes of a statement so small are worth a place in several blocks
 FEWEST_CURVED = 10  # a smaller block of coefficients alone does better as a tuned block
 WORK_PER_ENTRY, FREE_WORK = 30, 5000  # operations of a factorisation that a design repays
+MOST_SUMS = 4  # of one statement, each of which gets code of its own
 MANY_ROWS = 50  # for each node, from which sufficient statistics alone are worth a block
 
 
-def joint_draws(choices: Sequence[Choice]) -> Iterator[tuple[JointGaussian, list[Choice]]]:
-    """Each with the updates that it replaces. Blocks grow greedily from the largest statement."""
-    suitable = [c for c in choices if _suits(c) and _is_linear([c])]
+def joint_draws(plain: Mapping[Choice, Move]) -> Iterator[tuple[JointGaussian, list[Choice]]]:
+    """Each with the nodes that it takes over. Blocks grow greedily from the largest statement.
+
+    `plain` has the move that each choice of nodes would get otherwise.
+    """
+    suitable = [c for c in plain if _suits(c) and _is_linear([c])]
     left = sorted(suitable, key=lambda choice: -choice.count)
     while left:
         group = left[:1]
@@ -42,7 +47,7 @@ def joint_draws(choices: Sequence[Choice]) -> Iterator[tuple[JointGaussian, list
         for other in _linked(left[0], [*left, *shared]):
             group += [other] * _is_linear([*group, other])
         group = [group[0], *_linked(group[0], group)]
-        while (move := _attempt(group, [c for c in group if c in left])) is TooLarge:
+        while (move := _attempt(group, [plain[c] for c in group if c in left])) is TooLarge:
             del group[min(1, len(group) - 1)]
         covered = [choice for choice in group if choice in left]
         if isinstance(move, JointGaussian):
@@ -99,28 +104,29 @@ def _predictor(touch: Touch) -> Term | None:
     if _is_normal(touch):
         value = ops.log(draw.value) if draw.law.name == "dlnorm" else draw.value
         return value - draw.arguments[0]  # type: ignore[no-any-return]
+    if isinstance(draw.law, Sum):
+        total = draw.arguments[0]
+        return total - draw.value if draw.count <= MOST_SUMS and is_affine(touch, total) else None
     if not isinstance(draw.law, ScalarDistribution):
         return None
     found = predictors(touch, [draw.value, *draw.inputs])
     return found[0] if found and len(found) == 1 else None
 
 
-def _attempt(
-    group: Sequence[Choice], new: Sequence[Choice]
-) -> JointGaussian | type[TooLarge] | None:
+def _attempt(group: Sequence[Choice], new: Sequence[Move]) -> JointGaussian | type[TooLarge] | None:
     try:
         return _joint_draw(group, new) if new else None
     except TooLarge:
         return TooLarge
 
 
-def _joint_draw(group: Sequence[Choice], new: Sequence[Choice]) -> JointGaussian | None:
+def _joint_draw(group: Sequence[Choice], new: Sequence[Move]) -> JointGaussian | None:
     graph = group[0].footprint.graph
     block = block_of(graph, merged(piece for choice in group for piece in choice.pieces))
     if block is None or block.shape[0] > LARGEST:
         raise TooLarge
     linear, size = Linearisation(block), block.shape[0]
-    factors, curved = list[Factor](), list[Curved]()
+    factors, curved, zeros = list[Factor](), list[Curved](), list[Predictor]()
     for step in (*block.own_steps, *block.child_steps):
         part = step.parts[0]
         draw, term = part.touch.relation, _predictor(part.touch)
@@ -133,25 +139,26 @@ def _joint_draw(group: Sequence[Choice], new: Sequence[Choice]) -> JointGaussian
             predictor = Predictor(part, term, linear.design(part.touch, part.rows, term))
             if _is_normal(part.touch):
                 factors.append(Residual(predictor))
+            elif isinstance(draw.law, Sum):
+                zeros.append(predictor)
             else:
                 curved.append(Curved(predictor))
-    meetings = [factor.reach(size) for factor in factors]
+    meetings = [sparse.eye_array(size), *(factor.reach(size) for factor in factors)]
     reach = sparse.vstack([*meetings, *(each.predictor.reach(size) for each in curved)])
     linear.check_size(np.square(np.diff(reach.tocsr().indptr), dtype=float).sum() / 4)
     links = (reach.T @ reach).tocsr()
     entries = sum(f.entries for f in factors) + sum(
         c.predictor.design.positions.size for c in curved
     )
-    coupled = links.nnz > size
-    if not curved:
-        if (
-            not (coupled and any(factor.couples(size) for factor in factors))
-            and entries < MANY_ROWS * size
-        ):
-            return None
-        return JointGaussian(block, Pattern(links, WORK_PER_ENTRY * entries + FREE_WORK), factors)
+    coupled = links.nnz > size and (curved or any(factor.couples(size) for factor in factors))
     hierarchical = any(graph.parents(choice.footprint.draw) for choice in group)
-    if not coupled or (size < FEWEST_CURVED and not hierarchical):
+    if curved:
+        pays = coupled and (size >= FEWEST_CURVED or hierarchical or zeros)
+    else:
+        pays = coupled or entries >= MANY_ROWS * size
+    if not pays:
         return None
     pattern = Pattern(links, WORK_PER_ENTRY * entries + FREE_WORK)
-    return CorrectedGaussian(block, pattern, factors, curved, new)
+    if curved:
+        return CorrectedGaussian(block, pattern, factors, zeros, curved, new)
+    return JointGaussian(block, pattern, factors, zeros)

@@ -24,8 +24,10 @@ from gibbous.methods.base import (
     names_of,
     shifted,
 )
+from gibbous.methods.gaussian.constraints import Constraints
 from gibbous.methods.gaussian.curved import Curved, CurvedCode
 from gibbous.methods.gaussian.factors import Factor
+from gibbous.methods.gaussian.rows import Predictor
 from gibbous.methods.gaussian.sparsity import Pattern
 from gibbous.methods.gaussian.system import FRAGILE, System
 from gibbous.updates.moves import Move, Turns
@@ -49,6 +51,7 @@ class JointGaussian(Move):
     block: Block
     pattern: Pattern
     factors: Sequence[Factor]
+    zeros: Sequence[Predictor]  # of observed sums
 
     @property
     def title(self) -> str:
@@ -74,7 +77,10 @@ class JointGaussian(Move):
         with turns():
             self._assemble(system)
             with jit.when(self._factorise(system, Tuned(tuning_start))):
-                system.colour(lambda _: random.normal())
+                noise = system.vector()
+                system.fill(noise, lambda _: random.normal())
+                Constraints(system, self.zeros).project(noise)
+                system.colour(noise.__getitem__)
                 self._assign(system)
 
     def _assemble(self, system: System) -> None:
@@ -187,8 +193,11 @@ class CorrectedGaussian(JointGaussian):
     def _turn(self, system: System, parts: Sequence[CurvedCode], longest: Value) -> Value:
         """Leave the proposal in the system's x, and give the chance of accepting it."""
         z, momentum, force = system.vector(), system.vector(), system.vector()
+        constraints = Constraints(system, self.zeros)
         system.fill(z, system.whitened)
         system.fill(momentum, lambda _: random.normal())
+        constraints.project(z)
+        constraints.project(momentum)
         steps = jit.at_most(-ops.floor(-QUARTER_TURN / longest), MOST_STEPS)
         angle = jit.at_most(QUARTER_TURN / steps, longest) * (0.85 + 0.3 * random.uniform())
         cos, sin = (ops.TRIGONOMETRIC[name](angle) for name in ("cos", "sin"))
@@ -212,5 +221,6 @@ class CorrectedGaussian(JointGaussian):
             system.solve_lower(force)
             kick = jit.where((k == 0) | (k == last), 0.5, 1.0) * angle
             system.fill(momentum, lambda j: momentum[j] + kick * system.scale[j] * force[j])
+            constraints.project(momentum)
         total = gain.get() - energy()
         return jit.where(ops.is_finite(total), ops.exp(jit.at_most(total, 0.0)), 0.0)
