@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from gibbous.custom.metropolis import Metropolis
     from gibbous.custom.steps import Law
     from gibbous.models import Model, load_model, parse_model
+    from gibbous.networks.loading import load_network
+    from gibbous.networks.model import Network
     from gibbous.results.fit import Fit, load_fit
     from gibbous.run.sampling import sample
 
@@ -26,11 +28,13 @@ __all__ = [
     "Law",
     "Metropolis",
     "Model",
+    "Network",
     "check_conditionals",
     "dist",
     "exact",
     "load_fit",
     "load_model",
+    "load_network",
     "parse_model",
     "plot",
     "rao_blackwell",
@@ -40,6 +44,8 @@ __all__ = [
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
 _MODULES = ("dist", "exact", "plot")
 _HOMES = {
+    "load_network": "networks.loading",
+    "Network": "networks.model",
     "Conditionals": "custom.conditionals",
     "Fit": "results.fit",
     "Joint": "custom.joint",

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from gibbous.cli.explain import explain
+from gibbous.cli.query import query
 from gibbous.cli.run import run
 
 app = typer.Typer(
@@ -32,5 +33,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
 
 
-for command in (run, explain):
+for command in (run, explain, query):
     app.command()(command)

@@ -1,0 +1,148 @@
+"""gibbous query"""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gibbous as gb
+from gibbous.cli.reporting import reporting
+from gibbous.errors import printable
+from gibbous.results.findings import MARGINALS
+
+if TYPE_CHECKING:
+    from gibbous.networks.model import Network
+    from gibbous.results.fit import Fit
+
+
+def query(
+    network: Annotated[
+        Path, typer.Argument(metavar="NETWORK", help="A BIF, XMLBIF, Hugin .net or UAI file.")
+    ],
+    evidence: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=STATE", help="An observed variable. Repeatable."),
+    ] = None,
+    evidence_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Evidence in UAI's .evid format.")
+    ] = None,
+    most_probable: Annotated[
+        bool, typer.Option("--most-probable", help="Print the likeliest joint state instead.")
+    ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Print how the variables would be drawn instead.")
+    ] = False,
+    budget: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="The most entries in a block's table.", show_default="chosen"
+        ),
+    ] = None,
+    temperatures: Annotated[
+        int, typer.Option(metavar="N", min=1, help="More than 1 turns on parallel tempering.")
+    ] = 1,
+    draws: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Sweeps of each chain after burn-in.")
+    ] = 2500,
+    burn_in: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Sweeps before the first draw.")
+    ] = 500,
+    chains: Annotated[int, typer.Option(metavar="N", min=1, help="Independent chains.")] = 4,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Makes the run repeatable.")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="The most threads.", show_default="all cores"),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
+) -> None:
+    """Print the marginals of a discrete network given evidence, with their Monte Carlo error."""
+    with reporting():
+        if explain and (most_probable or as_json):
+            raise gb.GibbousError("--explain does not go with --most-probable or --json")
+        model = gb.load_network(network).with_updates(budget=budget, temperatures=temperatures)
+        model = model.observe(evidence_file or {})
+        for option in evidence or []:
+            for name, state in _observations(option, model):
+                model = model.observe({name: state})
+        if explain:
+            print(model.explain())
+        elif most_probable:
+            best = model.most_probable(seed=seed)
+            answer = {"most_probable": best, "evidence": model.evidence}
+            print(json.dumps(answer, indent=2) if as_json else _aligned([*map(list, best.items())]))
+        else:
+            fit = gb.sample(
+                model,
+                draws=draws,
+                burn_in=burn_in,
+                chains=chains,
+                seed=seed,
+                jobs=jobs,
+                progress=sys.stderr.isatty(),
+            )
+            print(_as_json(fit, model) if as_json else _as_table(fit, chains, draws))
+
+
+def _observations(option: str, model: Network) -> list[tuple[str, str]]:
+    """One NAME=STATE, or several with commas. Names may hold those marks too, as in x=>=7.5."""
+    known = model.states
+    splits = [
+        (option[:k].strip(), option[k + 1 :].strip()) for k, c in enumerate(option) if c == "="
+    ]
+    if not splits:
+        raise gb.GibbousError(f"--evidence takes NAME=STATE, not {option}")
+    for name, state in splits:
+        if state in known.get(name, ()):
+            return [(name, state)]
+    parts = [part for part in option.split(",") if part.strip()]
+    if len(parts) > 1 and all("=" in part for part in parts):
+        return [pair for part in parts for pair in _observations(part, model)]
+    return splits[:1]
+
+
+def _rows(fit: Fit) -> list[tuple[str, str, float, float]]:
+    table = fit._findings.groups[MARGINALS]
+    columns = (
+        table[key].to_numpy().tolist() for key in ("variable", "state", "probability", "mcse")
+    )
+    return list(zip(*columns, strict=True))
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    """Two columns of names, and any of numbers."""
+    rows = [[printable(cell).replace("\n", "?") for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 60) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join([*map(str.ljust, row[:2], widths), *map(str.rjust, row[2:], widths[2:])])
+        for row in rows
+    )
+    return "\n".join(line.rstrip() for line in lines) or "Every variable is observed."
+
+
+def _as_table(fit: Fit, chains: int, draws: int) -> str:
+    rows, previous = [["variable", "state", "probability", "mcse"]], None
+    for name, state, probability, error in _rows(fit):
+        shown = format(probability, ".1e" if 0 < probability < 5e-5 else ".4f")
+        rows.append(
+            [name * (name != previous), state, shown, "-" if math.isnan(error) else f"{error:.4f}"]
+        )
+        previous = name
+    if previous is None:
+        return _aligned([])
+    about = "{burn_in:,} of burn-in, seed {seed}".format(**fit.settings)
+    return f"{_aligned(rows)}\n\n{chains} x {draws:,} sweeps after {about}."
+
+
+def _as_json(fit: Fit, model: Network) -> str:
+    errors: dict[str, dict[str, float | None]] = {}
+    for name, state, _, error in _rows(fit):
+        errors.setdefault(name, {})[state] = error if math.isfinite(error) else None
+    answer = {"marginals": fit.marginals(), "mcse": errors, "evidence": model.evidence}
+    return json.dumps(answer | {"warnings": fit.warnings, "settings": fit.settings}, indent=2)

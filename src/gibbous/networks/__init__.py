@@ -1,0 +1,1 @@
+"""Discrete Bayesian networks and factor graphs, sampled in blocks by elimination."""

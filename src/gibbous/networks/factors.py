@@ -1,0 +1,108 @@
+"""A product of tables, kept as logarithms and stacked by shape so that NumPy sees many at once."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gibbous.arrays import Bools, Floats, Ints
+
+FREE = -1  # in an array of states, a variable that is not observed
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Factors of one shape: ``logs[f]`` has an axis for each variable in ``scopes[f]``."""
+
+    scopes: Ints
+    logs: Floats
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.logs.shape[1:]
+
+    @property
+    def flat(self) -> Floats:
+        return self.logs.reshape(len(self.logs), math.prod(self.shape))
+
+    def rows(self, chosen: Bools) -> Stack:
+        return self if chosen.all() else Stack(self.scopes[chosen], self.logs[chosen])
+
+    def given(self, states: Ints, axis: int) -> Iterator[Stack]:
+        """Without the known variables, from this axis down to the first."""
+        if axis < 0 or not len(self.logs):
+            yield self
+            return
+        known = states[self.scopes[:, axis]] != FREE
+        cut = self.rows(known)
+        logs = np.moveaxis(cut.logs, axis + 1, 1)[
+            np.arange(known.sum()), states[cut.scopes[:, axis]]
+        ]
+        yield from Stack(np.delete(cut.scopes, axis, 1), logs).given(states, axis - 1)
+        yield from self.rows(~known).given(states, axis - 1)
+
+
+class Factors:
+    """The unnormalised distribution. Factors are numbered through the stacks, in order."""
+
+    def __init__(self, sizes: Ints, stacks: Iterable[Stack]) -> None:
+        alike: dict[tuple[int, ...], list[Stack]] = {}
+        for stack in stacks:
+            if len(stack.logs):
+                alike.setdefault(stack.shape, []).append(stack)
+        self.sizes = sizes
+        self.stacks = [
+            Stack(np.concatenate([s.scopes for s in same]), np.concatenate([s.logs for s in same]))
+            for same in alike.values()
+        ]
+
+    def given(self, states: Ints) -> Factors:
+        pieces = (stack.given(states, len(stack.shape) - 1) for stack in self.stacks)
+        return Factors(self.sizes, itertools.chain.from_iterable(pieces))
+
+    def only(self, chosen: Bools) -> Factors:
+        ends = np.cumsum([len(stack.logs) for stack in self.stacks], dtype=np.int64)
+        return Factors(self.sizes, map(Stack.rows, self.stacks, np.split(chosen, ends)))
+
+    def each(self, columns: Iterable[Any], kind: type = np.float64) -> Any:
+        """Join what was found for each stack."""
+        return np.concatenate([np.empty(0, kind), *columns])
+
+    def logs_at(self, state: Ints) -> Floats:
+        """The value of each factor."""
+        found: Floats = self.each(
+            stack.logs[(np.arange(len(stack.logs)), *state[stack.scopes].T)]
+            for stack in self.stacks
+        )
+        return found
+
+    @cached_property
+    def with_zeros(self) -> Bools:
+        found: Bools = self.each((np.isinf(s.flat).any(axis=1) for s in self.stacks), bool)
+        return found
+
+    @cached_property
+    def scopes(self) -> Sequence[list[int]]:
+        return [scope for stack in self.stacks for scope in stack.scopes.tolist()]
+
+    @cached_property
+    def incidence(self) -> Any:
+        """A sparse matrix with a row for each factor and a column for each variable."""
+        widths = self.each((np.full(len(s.logs), len(s.shape)) for s in self.stacks), np.int64)
+        columns = self.each((stack.scopes.ravel() for stack in self.stacks), np.int64)
+        return sparse.csr_array(
+            (np.ones(len(columns)), columns, np.concatenate([[0], np.cumsum(widths)])),
+            shape=(len(widths), len(self.sizes)),
+        )
+
+    def links(self, chosen: Bools) -> Any:
+        """A sparse matrix that joins the variables of each chosen factor."""
+        incidence = self.incidence[np.flatnonzero(chosen)]
+        return (incidence.T @ incidence).tocsr()

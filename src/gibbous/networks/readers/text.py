@@ -1,0 +1,116 @@
+"""Files as text, and text as tokens that know their place."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gibbous.errors import GibbousError, Source, Span
+from gibbous.networks import limits
+
+PIECE = 2**20
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    content = bytearray()
+    try:
+        packed = Path(path).suffix.lower() == ".gz"
+        with gzip.open(path) if packed else Path(path).open("rb") as file:
+            while len(content) <= limits.FILE_BYTES and (piece := file.read(PIECE)):
+                content += piece
+    except (OSError, EOFError, TypeError, ValueError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise GibbousError(f"cannot read {str(path)[:200]}: {reason}") from None
+    if len(content) > limits.FILE_BYTES:
+        raise GibbousError(f"{path} holds more than {limits.FILE_BYTES // 2**20} MiB")
+    return bytes(content)
+
+
+def as_source(path: str | os.PathLike[str], content: bytes) -> Source:
+    return Source(os.fspath(path), re.sub("\r\n?", "\n", content.decode("utf-8-sig", "replace")))
+
+
+@contextmanager
+def blaming(span: Span) -> Iterator[None]:
+    """Give the errors of code that knows nothing of files their place."""
+    try:
+        yield
+    except GibbousError as error:
+        problem, _, fix = str(error).partition("\n")
+        raise GibbousError(problem, span, fix) from None
+
+
+class Tokens:
+    """`pattern` has the groups comment, quoted and word. Any other match is a mark."""
+
+    def __init__(self, source: Source, pattern: re.Pattern[str]) -> None:
+        self._source = source
+        self._matches = (m for m in pattern.finditer(source.text) if m.lastgroup != "comment")
+        self._match = next(self._matches, None)
+
+    @property
+    def next(self) -> str:
+        """In lower case, and empty at the end."""
+        return self._match[0].lower() if self._match else ""
+
+    @property
+    def at_name(self) -> bool:
+        return self._match is not None and self._match.lastgroup is not None
+
+    @property
+    def span(self) -> Span:
+        if self._match:
+            return Span(self._source, *self._match.span())
+        end = len(self._source.text.rstrip())
+        return Span(self._source, max(end - 1, 0), end)
+
+    def unexpected(self, wanted: str) -> GibbousError:
+        found = f"found {self._match[0][:40]}" if self._match else "the file ends"
+        return GibbousError(f"expected {wanted}, but {found}", self.span)
+
+    def accept(self, *texts: str) -> bool:
+        if found := self.next in texts:
+            self._match = next(self._matches, None)
+        return found
+
+    def expect(self, text: str) -> None:
+        if not self.accept(text):
+            raise self.unexpected(text)
+
+    def name(self) -> str:
+        if self._match is None or self._match.lastgroup is None:
+            raise self.unexpected("a name")
+        text = self._match[self._match.lastgroup]
+        self._match = next(self._matches, None)
+        return text
+
+    def names(self) -> list[str]:
+        """As many as come, with or without commas."""
+        found = []
+        while self.at_name:
+            found.append(self.name())
+            self.accept(",")
+        return found
+
+    def numbers(self, *ignored: str) -> list[float]:
+        """Up to a semicolon."""
+        found = []
+        while not self.accept(";"):
+            if not self.accept(*ignored):
+                try:
+                    found.append(float(self.next))
+                except ValueError:
+                    raise self.unexpected("a number or ;") from None
+                self._match = next(self._matches, None)
+        return found
+
+    def skip_statement(self) -> None:
+        while not self.accept(";"):
+            if self._match is None:
+                raise self.unexpected(";")
+            self._match = next(self._matches, None)
