@@ -102,7 +102,8 @@ class Factors:
             shape=(len(widths), len(self.sizes)),
         )
 
-    def links(self, chosen: Bools) -> Any:
-        """A sparse matrix that joins the variables of each chosen factor."""
-        incidence = self.incidence[np.flatnonzero(chosen)]
-        return (incidence.T @ incidence).tocsr()
+    def links(self, weights: Bools | Floats) -> Any:
+        """A sparse matrix that gives each pair of variables the weight of their shared factors."""
+        chosen = np.flatnonzero(weights)
+        incidence = self.incidence[chosen]
+        return (incidence.T @ incidence.multiply(weights[chosen, None])).tocsr()

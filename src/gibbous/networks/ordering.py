@@ -7,15 +7,37 @@ another. Sizes are in bits, the logarithms of numbers of entries.
 from __future__ import annotations
 
 import heapq
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from gibbous.arrays import Bools, Ints
 
 Neighbours: TypeAlias = dict[int, set[int]]
 
 CROWD = 40  # so many neighbours are beyond any budget, and not worth adding up
 EASY = 2**16  # entries in all, below which a better order would save nothing
 SEARCHED = 5000  # variables, up to which the slower rule is tried too
+
+
+def neighbours_among(links: Any, members: Bools) -> Neighbours:
+    chosen = np.flatnonzero(members)
+    among = links[chosen][:, chosen]
+    near, spans = chosen[among.indices].tolist(), itertools.pairwise(among.indptr.tolist())
+    return {v: set(near[a:b]) - {v} for v, (a, b) in zip(chosen.tolist(), spans, strict=True)}
+
+
+def pieces(links: Any, variables: Ints) -> list[list[int]]:
+    """The connected pieces, each in the order given."""
+    count, labels = connected_components(links[variables][:, variables], directed=False)
+    pieces: list[list[int]] = [[] for _ in range(count)]
+    for variable, label in zip(variables.tolist(), labels.tolist(), strict=True):
+        pieces[label].append(variable)
+    return pieces
 
 
 class _Elimination:
