@@ -75,7 +75,7 @@ def single_sites(path):
 
 def large(sweeps):
     print(
-        f"\nnetwork | plan, s | sweep, ms | ns a variable | largest mcse of 4 x {sweeps} | warnings"
+        f"\nnetwork | plan, s | sweep, ms | ns each | largest mcse of 4 x {sweeps} | warnings"
     )
     for name, network, count in (
         ("grid 32x32", grid(32, 0.7), 32**2),
@@ -85,7 +85,7 @@ def large(sweeps):
     ):
         planning, _ = timed(network.explain)
         chain = network._kernel([], "systematic").start(1, np.random.SeedSequence(1), {})
-        sweep = timed(lambda: chain.sample(20, 0, 1, np.empty(0)))[0] / 20
+        sweep = timed(lambda: chain.sample(10, 0, 1, np.empty(0)))[0] / 10
         fit = gb.sample(network, draws=sweeps, burn_in=sweeps // 4, seed=1)
         print(
             f"{name} | {planning:.1f} | {sweep * 1e3:.2f} | {sweep / count * 1e9:.0f} | "
@@ -115,7 +115,7 @@ def small_budgets():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bif", nargs="?")
-    parser.add_argument("--sweeps", type=int, default=300)
+    parser.add_argument("--sweeps", type=int, default=160)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", gb.GibbousWarning)
     gb.sample(grid(2, 1.0))  # compile

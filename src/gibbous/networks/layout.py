@@ -87,7 +87,10 @@ def lay_out(factors: Factors, blocks: Blocks) -> Layout:
     code[: len(Header)] = array("i", header)
     writer.add_weight(np.flatnonzero(blocks.moving).tolist())
     return Layout(
-        *(np.array(part, np.int32) for part in (code, writer.maps, writer.buckets, starts)),  # type: ignore[arg-type]
+        code=np.array(code, np.int32),
+        maps=np.array(writer.maps, np.int32),
+        buckets=np.array(writer.buckets, np.int32),
+        blocks=np.array(starts, np.int32),
         tables=factors.each(stack.logs.ravel() for stack in factors.stacks),
         wide_messages=wide_messages,
         narrow_messages=narrow_messages,

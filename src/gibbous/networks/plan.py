@@ -42,7 +42,7 @@ class Plan:
             "blocks": layout.blocks,
             "solved": np.pad(layout.tables, (0, layout.narrow_messages + LANES)),
         }
-        scratch = {
+        scratch: dict[str, Any] = {
             "product": np.zeros(layout.narrow_table + LANES),
             "states": np.zeros(len(self.known), np.int32),
         }

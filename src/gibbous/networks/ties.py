@@ -67,8 +67,9 @@ def barren_factors(factors: Factors) -> list[int]:
     Summing such a variable out leaves a constant, so the rest of the network can ignore it.
     """
     scopes, own = factors.scopes, dict[int, int]()
-    for factor in np.flatnonzero(factors.each(map(_sums_to_a_constant, factors.stacks), bool)):
-        own[scopes[factor][-1]] = int(factor)
+    normalised = factors.each(map(_sums_to_a_constant, factors.stacks), bool)
+    for factor in np.flatnonzero(normalised).tolist():
+        own[scopes[factor][-1]] = factor
     uses = factors.incidence.sum(axis=0).astype(int).tolist()
     ready, barren = [variable for variable in own if uses[variable] == 1], list[int]()
     while ready:
