@@ -65,18 +65,19 @@ def single_sites(path):
     model, free = network.observe(evidence), len(network.states) - len(evidence)
     sweeps = 10**7 // free
     gb.sample(model, draws=100)
-    runs = (timed(lambda: gb.sample(model, draws=sweeps, burn_in=0, chains=1)) for _ in range(3))
-    rate = sweeps * free / min(seconds for seconds, _ in runs)
+    rate = peer = 0
+    for _ in range(5):  # by turns, so that both meet the same load
+        seconds, _ = timed(lambda: gb.sample(model, draws=sweeps, burn_in=0, chains=1))
+        rate = max(rate, sweeps * free / seconds)
+        if importlib.util.find_spec("pyagrum"):
+            peer = max(peer, pyagrum_rate(path, evidence, free))
     print(f"single-site updates: {rate / 1e6:.1f} million a second")
-    if importlib.util.find_spec("pyagrum"):
-        peer = max(pyagrum_rate(path, evidence, free) for _ in range(3))
+    if peer:
         print(f"pyAgrum: {peer:,.0f} a second, a ratio of {rate / peer:.0f}")
 
 
 def large(sweeps):
-    print(
-        f"\nnetwork | plan, s | sweep, ms | ns each | largest mcse of 4 x {sweeps} | warnings"
-    )
+    print(f"\nnetwork | plan, s | sweep, ms | ns each | worst mcse, 4 x {sweeps} | warnings")
     for name, network, count in (
         ("grid 32x32", grid(32, 0.7), 32**2),
         ("grid 100x100", grid(100, 0.7), 100**2),

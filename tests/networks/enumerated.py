@@ -31,7 +31,6 @@ class Case:
         return weights
 
 
-
 def margin(weights, *kept):
     return weights.sum(tuple(set(range(weights.ndim)) - set(kept))) / weights.sum()
 
@@ -102,6 +101,8 @@ def check(case, network=None, draws=4000, **options):
             assert_mean((states[one] == a) & (states[other] == b), p, p * (1 - p))
     possible = weights[weights > 0]
     assert_mean(np.log(weights[tuple(states)]), np.average(np.log(possible), weights=possible), 0)
-    hidden = [margin(weights, variable) for variable in range(count) if variable not in case.evidence]
+    hidden = [
+        margin(weights, variable) for variable in range(count) if variable not in case.evidence
+    ]
     assert_marginals(fit, np.concatenate(hidden), 4 * draws)
     return fit

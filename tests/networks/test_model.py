@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from networks.enumerated import Case, field, margin, marginal_table
 
 import gibbous as gb
+from networks.enumerated import Case, field, margin, marginal_table
 
 GREENHOUSE = gb.load_network(Path(__file__).parents[2] / "examples" / "greenhouse.bif")
 TWO = {"a": ["no", "yes"], "b": 3}

@@ -17,8 +17,8 @@ EXPECTED = gb.Network(
     parents={"wet": ["tap", "rain"]},
     tables={"tap": [0.75, 0.25], "rain": [0.5, 0.3, 0.2], "wet": WET},
 )
-DECLARATIONS = """// a lawn
-network "the lawn" { property "drawn; by hand"; }
+DECLARATIONS = """/* node, net */ // a lawn
+network "the lawn" { property "drawn; by hand"; property see file://lawn; }
 variable tap { type discrete [ 2 ] { off, on }; property position = (1, 2); }
 variable rain { type discrete[3] {<1, 1/5, a lot}; } /* millimetres
 a day */ variable "wet" { type discrete [2] { "no" "yes" }; }

@@ -2,6 +2,10 @@
 
 import numpy as np
 import pytest
+
+import gibbous as gb
+from gibbous.networks import layout
+from gibbous.run.kernel import SCANS
 from networks.enumerated import (
     Case,
     assert_marginals,
@@ -11,10 +15,6 @@ from networks.enumerated import (
     marginal_table,
     spins,
 )
-
-import gibbous as gb
-from gibbous.networks import layout
-from gibbous.run.kernel import SCANS
 
 pytestmark = pytest.mark.usefixtures("no_checks_of_draws")
 SAME = [[1, 0], [0, 1]]
@@ -161,6 +161,12 @@ def test_tempering_frees_a_rugged_field():
     trapped = gb.sample(network, seed=1, chains=16, draws=200).warnings
     assert "strong ties bind" in trapped[0] and "have not converged" in trapped[1]
     assert not check(case, network.with_updates(temperatures=8)).warnings
+
+
+def test_tempering_melts_a_rare_tie_far_stronger_than_the_rest():
+    case = spins(3, 3, lambda: 0.2, lambda: 0.1)
+    case.factors.append(([0, 8], [[1, 1e-40], [1e-40, 1]]))
+    assert not check(case, case.network.with_updates(budget=1, temperatures=12)).warnings
 
 
 def test_too_few_temperatures_are_reported():

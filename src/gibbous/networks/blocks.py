@@ -16,7 +16,7 @@ from gibbous.arrays import Bools
 from gibbous.networks.covers import Clusters, cover
 from gibbous.networks.factors import Factors
 from gibbous.networks.ordering import neighbours_among, pieces, whole_order
-from gibbous.networks.ties import STRONG, Ties, barren_factors, ties_of
+from gibbous.networks.ties import HARD, STRONG, Ties, barren_factors, ties_of
 
 # Tables that are computed once can be far larger than those that every sweep computes.
 NARROW_BUDGET, NARROW_ENTRIES = 2**23, 2**26
@@ -45,7 +45,8 @@ def choose_blocks(factors: Factors, free: Bools, budget: int | None, prune: bool
     kept, rest = np.ones(len(factors.scopes), bool), free.copy()
     kept[barren] = False
     rest[[factors.scopes[factor][-1] for factor in barren]] = False
-    links, bits = factors.links(kept * (ties.strength + 1e-6)), np.log2(factors.sizes).tolist()
+    links = factors.links(kept * np.clip(ties.strength, 1e-6, HARD))
+    bits = np.log2(factors.sizes).tolist()
     narrow = _whole_pieces(links, rest, bits, budget or NARROW_BUDGET, NARROW_ENTRIES)
     moving = rest & ~_members(narrow, len(free))
 

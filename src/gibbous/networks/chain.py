@@ -30,6 +30,7 @@ class NetworkKernel:
     ) -> None:
         self.variables, self.plan, self.scan = variables, plan, scan
         self.replicas = replicas if plan.blocks.wide else 1
+        self.ladder = np.geomspace(1, hottest(plan) if self.replicas > 1 else 1, self.replicas)
         numbers = [variables.number(name) for name in monitor]
         self.watched = [variable for variable in numbers if plan.known[variable] == FREE]
         self.outputs = [
@@ -95,8 +96,7 @@ class NetworkChain:
         self.walker = walker = Walker(kernel.plan, generator, kernel.replicas)
         walker.states[:] = starts
         walker.watch(kernel.watched)
-        if kernel.replicas > 1:
-            walker.ladder[:] = np.geomspace(1, hottest(kernel.plan), kernel.replicas)
+        walker.ladder[:] = kernel.ladder
         self.batches = Batches(walker.tally)
         self._scan, self._sweeps = kernel.scan, 0
 

@@ -18,7 +18,8 @@ _READERS = {
     **dict.fromkeys(("net", "class", "node", "potential"), read_hugin),
     **dict.fromkeys(("markov", "bayes"), read_uai),
 }
-_FIRST_WORD = re.compile(rf"(?:^|\*/)[ \t]*({'|'.join(_READERS)})\b", re.I | re.M | re.A)
+_COMMENT = r"//[^\n]*|/\*.*?\*/|[%#][^\n]*"  # of any format
+_FIRST_WORD = re.compile(rf"(?:\s+|{_COMMENT})*+([a-zA-Z]*)", re.DOTALL)
 
 
 def load_network(path: str | os.PathLike[str]) -> Network:
@@ -27,9 +28,10 @@ def load_network(path: str | os.PathLike[str]) -> Network:
     source = as_source(path, content)
     if source.text.lstrip().startswith("<"):
         return Network._built(read_xmlbif(source.name, content))
-    if (word := _FIRST_WORD.search(source.text)) is None:
+    start = _FIRST_WORD.match(source.text)
+    if not start or (word := start[1].lower()) not in _READERS:
         raise GibbousError(
             f"{source.name} is not a network in the BIF, XMLBIF, Hugin .net or UAI format",
             fix="It must be UTF-8 text that starts with network, <, net, MARKOV or BAYES.",
         )
-    return Network._built(_READERS[word[1].lower()](source))
+    return Network._built(_READERS[word](source))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
-from gibbous.arrays import Floats, Ints
+from gibbous.arrays import Bools, Floats, Ints
 from gibbous.networks.plan import FREEZING, Plan, Walker
 
 MELTED = 0.25  # the strength of tie below which a lattice is far from ordering
@@ -13,12 +14,15 @@ FEWEST_SWEEPS, MOST_SWEEPS, ANNEALING_WORK = 100, 1000, 10**9  # the work is in 
 
 
 def hottest(plan: Plan) -> float:
-    """An inverse temperature at which nearly all ties of the wide parts are weak."""
-    ties = plan.blocks.ties
-    inside = plan.factors.incidence @ plan.blocks.moving > 1
-    strengths = ties.strength[inside & ~ties.hard]
-    typical = float(np.quantile(strengths, 0.9)) if len(strengths) else 0.0
-    return MELTED / max(typical, 4 * MELTED)
+    """An inverse temperature at which most ties are weak, and none that blocks split is strong."""
+    blocks = plan.blocks
+    links = sparse.triu(plan.factors.links(blocks.ties.strength * ~blocks.ties.hard), k=1).tocoo()
+
+    def among(chosen: Bools) -> Floats:
+        return np.append(links.data[chosen[links.row] & chosen[links.col]], 0.0)
+
+    typical = float(np.quantile(among(blocks.moving), 0.9))
+    return 1 / max(4.0, typical / MELTED, float(among(blocks.split_by_strength).max()))
 
 
 def respaced(ladder: Floats, refusals: Floats) -> Floats:

@@ -50,7 +50,7 @@ def _strength(stack: Stack) -> Floats:
     for others in _other_axes(stack):
         counts = np.maximum(allowed.sum(axis=others, keepdims=True), 1)
         rest -= allowed * rest.sum(axis=others, keepdims=True) / counts
-    return np.asarray(np.minimum(np.ptp(rest.reshape(len(rest), -1), axis=1) / 2, HARD))
+    return np.asarray(np.ptp(rest.reshape(len(rest), -1), axis=1) / 2)
 
 
 def _sums_to_a_constant(stack: Stack) -> Bools:

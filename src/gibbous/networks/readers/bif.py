@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     r'|(?P<word>(?:[^\s{}()\[\],;|"/]|/(?![/*]))++)|\S',
     re.DOTALL,
 )
+_FREE_TEXT = re.compile(r'(?:"[^"\n]*"|[^;])*+;')
 
 
 @dataclass
@@ -57,9 +58,11 @@ def read_bif(source: Source) -> Builder:
 
 
 def _property(tokens: Tokens, wanted: str) -> None:
-    if not tokens.accept("property"):
+    """Its text is free, so the // of a web address starts no comment."""
+    span = tokens.span
+    if tokens.next != "property" or not (text := _FREE_TEXT.match(span.source.text, span.stop)):
         raise tokens.unexpected(wanted)
-    tokens.skip_statement()
+    tokens.go_to(text.end())
 
 
 def _states(tokens: Tokens, closing: str) -> list[list[str]]:

@@ -49,8 +49,12 @@ class Tokens:
     """`pattern` has the groups comment, quoted and word. Any other match is a mark."""
 
     def __init__(self, source: Source, pattern: re.Pattern[str]) -> None:
-        self._source = source
-        self._matches = (m for m in pattern.finditer(source.text) if m.lastgroup != "comment")
+        self._source, self._pattern = source, pattern
+        self.go_to(0)
+
+    def go_to(self, place: int) -> None:
+        matches = self._pattern.finditer(self._source.text, place)
+        self._matches = (match for match in matches if match.lastgroup != "comment")
         self._match = next(self._matches, None)
 
     @property
