@@ -108,9 +108,8 @@ def small_budgets():
     for budget in (4, 16, 256):
         found, fit = run(network.with_updates(budget=budget), 5000)
         miss = np.abs(found - reference)
-        print(
-            f"{budget} | {miss.max():.4f} | {(miss / np.hypot(errors(fit), errors(exact))).max():.1f}"
-        )
+        scaled = miss / np.hypot(errors(fit), errors(exact))
+        print(f"{budget} | {miss.max():.4f} | {scaled.max():.1f}")
 
 
 if __name__ == "__main__":

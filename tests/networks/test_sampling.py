@@ -206,6 +206,23 @@ def test_starts_are_possible_and_dispersed(budget):
     assert len(np.unique(starts, axis=0)) == 4
 
 
+def test_a_start_is_found_in_a_large_inbred_pedigree():
+    rng, count, founders = np.random.default_rng(0), 800, [0.25, 0.5, 0.25]
+    gametes = [[1, 0], [0.5, 0.5], [0, 1]]
+    mendel = np.array([[np.convolve(one, other) for one in gametes] for other in gametes])
+    parents = {v: v - 1 - rng.choice(100, 2, replace=False) for v in range(100, count)}
+    tables = {v: mendel if v in parents else founders for v in range(count)}
+    types = np.zeros(count, int)
+    for v in range(count):
+        types[v] = rng.choice(3, p=mendel[tuple(types[parents[v]])] if v in parents else founders)
+    network = gb.Network(dict.fromkeys(range(count), 3), parents=parents, tables=tables)
+    network = network.observe({v: types[v] for v in range(0, count, 3)})
+    chain = network._kernel([], "systematic").start(1, np.random.SeedSequence(1), {})
+    start = chain.state()["values/states"]
+    assert all(mendel[(*start[pair], start[v])] for v, pair in parents.items())
+    assert "drawn in blocks" in network.explain()
+
+
 @pytest.mark.parametrize("budget", [None, 1, 8])
 @pytest.mark.parametrize("make", [bayesian, field])
 @pytest.mark.parametrize("seed", range(2))

@@ -35,6 +35,14 @@ class Stack:
     def rows(self, chosen: Bools) -> Stack:
         return self if chosen.all() else Stack(self.scopes[chosen], self.logs[chosen])
 
+    def ruled_out(self, states: Ints) -> Bools:
+        """Which factors are zero wherever they agree with the known states."""
+        allowed = np.isfinite(self.logs)
+        for axis, seen in enumerate(states[self.scopes].T, start=1):
+            agrees = (seen[:, None] == FREE) | (seen[:, None] == np.arange(allowed.shape[axis]))
+            np.moveaxis(allowed, axis, 1)[~agrees] = False
+        return np.asarray(~allowed.reshape(self.flat.shape).any(axis=1))
+
     def given(self, states: Ints, axis: int) -> Iterator[Stack]:
         """Without the known variables, from this axis down to the first."""
         if axis < 0 or not len(self.logs):
@@ -66,6 +74,10 @@ class Factors:
     def given(self, states: Ints) -> Factors:
         pieces = (stack.given(states, len(stack.shape) - 1) for stack in self.stacks)
         return Factors(self.sizes, itertools.chain.from_iterable(pieces))
+
+    def ruled_out(self, states: Ints) -> Bools:
+        found: Bools = self.each((stack.ruled_out(states) for stack in self.stacks), bool)
+        return found
 
     def only(self, chosen: Bools) -> Factors:
         ends = np.cumsum([len(stack.logs) for stack in self.stacks], dtype=np.int64)

@@ -9,12 +9,12 @@ from scipy.sparse.csgraph import connected_components
 
 from gibbous.arrays import Bools, Ints
 from gibbous.errors import GibbousError
-from gibbous.networks.factors import FREE
 from gibbous.networks.plan import Plan, Walker
 from gibbous.networks.variables import Variables, listed
 
 FEWEST_SWEEPS, MOST_SWEEPS, SEARCH_WORK = 100, 5000, 10**9  # the work is in words of code
-PENALTY, RISE, FADING = 3.0, 1.0, 0.95
+PENALTY, COOLING = 2.0, 0.2  # for any zero, at first and more with each sweep
+RISE, FADING = 2.0, 0.98  # of the extra penalty on a factor that is found broken
 TRIMMED_EVIDENCE, TRIMMED_FACTORS = 50, 2000  # up to which the blame is narrowed by trial
 
 
@@ -73,8 +73,9 @@ def _search(plan: Plan, generator: np.random.BitGenerator) -> Ints:
     extra, searched = np.zeros(len(lengths)), _searched(plan)
     work = len(plan.layout.code) + 4 * plan.layout.wide_messages + len(zeros)
     walker.logs[:] = 0
-    for _ in range(int(np.clip(SEARCH_WORK // (5 * work), FEWEST_SWEEPS, MOST_SWEEPS))):
-        walker.logs[zeros] = -PENALTY - extra[owners]
+    ceiling = PENALTY + np.log(100 * len(zeros) + 1)  # at which chance alone seldom breaks any
+    for sweep in range(int(np.clip(SEARCH_WORK // (5 * work), FEWEST_SWEEPS, MOST_SWEEPS))):
+        walker.logs[zeros] = -min(PENALTY + COOLING * sweep, ceiling) - extra[owners]
         walker.sweep()
         broken = _broken(plan, state)
         if not broken.any() or (broken & ~searched).any():
@@ -84,16 +85,17 @@ def _search(plan: Plan, generator: np.random.BitGenerator) -> Ints:
 
 
 def _entangled(plan: Plan, state: Ints, proved: bool) -> Bools:
-    """The unobserved variables that zeros link to the broken factors."""
+    """The unobserved variables that zeros link to a broken factor."""
     broken = _broken(plan, state) & (_searched(plan) != proved)
+    broken[broken.argmax() + 1 :] = False
     labels = connected_components(plan.factors.links(plan.factors.with_zeros), directed=False)[1]
     return np.isin(labels, labels[plan.factors.incidence.T @ broken > 0])
 
 
 def _culprits(plan: Plan, state: Ints, proved: bool) -> dict[int, int]:
-    """The evidence in a broken table that holds nothing else, or else beside the entangled."""
+    """The evidence that leaves one table nothing but zeros, or else that beside the entangled."""
     whole = plan.whole
-    blamed = np.isinf(whole.logs_at(state)) & (whole.incidence @ (plan.known == FREE) == 0)
+    blamed = whole.ruled_out(plan.known)
     if blamed.any():
         blamed[blamed.argmax() + 1 :] = False
     else:
