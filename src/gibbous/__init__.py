@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from gibbous.custom.steps import Law
     from gibbous.fields.models import Ising, Potts
     from gibbous.models import Model, load_model, parse_model
+    from gibbous.networks.loading import load_network
+    from gibbous.networks.model import Network
     from gibbous.results.fit import Fit, load_fit
     from gibbous.resuming import resume
     from gibbous.run.sampling import sample
@@ -31,6 +33,7 @@ __all__ = [
     "Law",
     "Metropolis",
     "Model",
+    "Network",
     "Potts",
     "Storage",
     "Until",
@@ -40,6 +43,7 @@ __all__ = [
     "exact",
     "load_fit",
     "load_model",
+    "load_network",
     "parse_model",
     "plot",
     "rao_blackwell",
@@ -57,12 +61,14 @@ _HOMES = {
     "Law": "custom.steps",
     "Metropolis": "custom.metropolis",
     "Model": "models",
+    "Network": "networks.model",
     "Potts": "fields.models",
     "Storage": "run.storage",
     "Until": "run.stopping",
     "check_conditionals": "custom.checking",
     "load_fit": "results.fit",
     "load_model": "models",
+    "load_network": "networks.loading",
     "parse_model": "models",
     "rao_blackwell": "custom.averaging",
     "resume": "resuming",

@@ -6,6 +6,7 @@ import typer
 
 from gibbous.cli.check import check
 from gibbous.cli.explain import explain
+from gibbous.cli.query import query
 from gibbous.cli.report import report
 from gibbous.cli.resume import resume
 from gibbous.cli.run import run
@@ -36,5 +37,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
 
 
-for command in (run, explain, check, summary, report, resume):
+for command in (run, explain, check, summary, report, resume, query):
     app.command()(command)
