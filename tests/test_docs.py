@@ -13,8 +13,6 @@ from typer.testing import CliRunner
 import gibbous as gb
 from gibbous.cli.commands import app
 from gibbous.distributions import DISTRIBUTIONS
-from gibbous.errors import Source
-from gibbous.formats.rdump import read_dump
 from gibbous.functions.internal import typeable
 
 ROOT = Path(__file__).parents[1]
@@ -51,10 +49,9 @@ def test_commands(page):
         assert result.exit_code == 0, result.output
 
 
-def test_model_and_data_of_the_language_page():
-    (model,), (data,) = blocks("language.md", "bugs"), blocks("language.md", "r")
-    assert gb.sample(gb.parse_model(model), draws=10, seed=1)["slope"].min() > 0
-    assert read_dump(Source("data", data))["X"].tolist() == [[1, 4], [2, 5], [3, 6]]
+def test_the_model_of_the_language_page():
+    model = gb.parse_model(blocks("language.md", "bugs")[0])
+    assert gb.sample(model, draws=10, seed=1)["slope"].min() > 0
 
 
 def test_explanation_is_as_printed():

@@ -1,7 +1,6 @@
 """Observed sums, rounding and partly observed vectors, against posteriors known exactly."""
 
 import itertools
-from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from scipy import special, stats
 from updates import harness
 
 import gibbous as gb
+from gibbous.compiler.methods import METHODS
 from gibbous.updates import GENERAL, UPDATES
 from gibbous.updates.censored import Censored
 from gibbous.updates.imputation import MissingElement
@@ -17,7 +17,12 @@ from gibbous.updates.slice import PositiveSlice
 from gibbous.updates.wishart import ConjugateWishart
 
 nan = np.nan
-check_posterior = partial(harness.check_posterior, draws=10_000)
+
+
+def check_posterior(*case):
+    """With the methods that move many nodes at once, and then without them."""
+    harness.check_posterior(*case, draws=10_000, methods=METHODS)
+    return harness.check_posterior(*case, draws=10_000)
 
 
 def products(x):

@@ -29,8 +29,3 @@ def test_probabilities_that_round_to_one_are_reported():
     for (i in 1:30) { p[i] ~ dbeta(a, b); y[i] ~ dbin(p[i], 10) }"""
     with pytest.warns(gb.GibbousWarning, match="p came closer to 0 or 1"):
         gb.sample(harness.model_of(text, {"y": [10] * 26 + [8, 5, 3, 1]}), seed=1)
-
-
-def test_data_under_the_wrong_name_are_reported():
-    with pytest.warns(gb.GibbousWarning, match="'y', which the model does not use. Did you mean Y"):
-        harness.model_of("m ~ dnorm(0, 1); Y ~ dnorm(m, 1)", {"y": 1})

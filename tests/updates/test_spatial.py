@@ -1,7 +1,5 @@
 """Intrinsic autoregressions, against linear algebra and quadrature."""
 
-
-
 import numpy as np
 import pytest
 from scipy import linalg, special
@@ -21,7 +19,6 @@ def check_posterior(*case):
     """With the joint draw, and then without it."""
     harness.check_posterior(*case, draws=10_000, methods=METHODS)
     return harness.check_posterior(*case, draws=10_000)
-
 
 
 def matrix_of(pairs, size):
@@ -137,3 +134,19 @@ def test_a_bad_map_is_explained(change, expected):
     data = {"adj": [2, 1, 3, 2], "w": np.ones(4), "num": [1, 2, 1], "tau": 1} | change
     with pytest.raises(gb.GibbousError, match=expected):
         harness.model_of("S[1:3] ~ car.normal(adj, w, num, tau)", data)
+
+
+def test_a_field_under_counts_is_proposed_whole_and_keeps_its_sum():
+    counts, steps = np.array([0, 9, 3]), np.linspace(-4, 4, 101)
+    m, a, b = (axis.ravel() for axis in np.meshgrid(steps + 1, steps, steps))
+    points = np.c_[m, a, b, -a - b]
+    means = points[:, :1] + points[:, 1:]
+    log_weights = (counts * means - np.exp(means)).sum(1) - (np.diff(means) ** 2).sum(1) / 2
+    text = """S[1:3] ~ car.normal(adj, w, num, 1); m ~ dflat(); x <- c(m, S)
+    for (i in 1:3) { y[i] ~ dpois(exp(m + S[i])) }"""
+    data = map_of(matrix_of({(0, 1): 1, (1, 2): 1}, 3)) | {"y": counts}
+    expected = [(lambda x: x, special.softmax(log_weights) @ points)]
+    expected.append((np.square, special.softmax(log_weights) @ points**2))
+    model = harness.check_posterior(text, data, expected, methods=METHODS)
+    assert [move.title[:21] for move in model._compiled.moves] == ["joint normal proposal"]
+    assert np.abs(gb.sample(model, monitor=["S"], seed=1)["S"].sum(axis=2)).max() < 1e-9

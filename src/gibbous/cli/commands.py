@@ -34,7 +34,7 @@ def main(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
+    """Gibbs sampling for BUGS and JAGS models, networks and images, compiled to machine code."""
 
 
 for command in (run, explain, check, summary, report, resume, query):

@@ -138,6 +138,8 @@ class Site:
         assert isinstance(draw.law, ArrayDistribution)
         terms = (draw.value, *draw.arguments)
         moving = {id(self[term]) for term in terms if self.moves(term)}
+        if draw.law.name == "dcat" and isinstance(terms[1], Read) and terms[1].sums_to_one:
+            moving.discard(id(self[terms[1]]))  # which spares adding up the weights
 
         def varies(*operands: object) -> bool:
             return any(id(operand) in moving for operand in operands)

@@ -117,12 +117,27 @@ class _Inliner:
     def substitute(self, read: Read, count: int) -> Term:
         source = self.sources(read, count) if read.plain else np.asarray(_STORED)
         if source.ndim or source == _STORED:
-            return replace(read, known=self.facts(reachable(read, count)))
+            addresses = reachable(read, count)
+            simplex = self.are_simplexes(read, addresses)
+            return replace(read, known=self.facts(addresses), sums_to_one=simplex)
         if source == NOBODY:
             return Known(self.values[read.base])
         formula = self.owners.relations[int(source)]
         rows = np.asarray(self.owners.row_of[read.base])
         return at_rows(formula.arguments[0], selection(rows, formula.count))
+
+    def are_simplexes(self, read: Read, addresses: Ints) -> bool:
+        """Whether every vector that it can read is a whole Dirichlet node."""
+        if len(read.axes) != 1 or (length := read.axes[0].extent).ndim:
+            return False
+        for number in self.owners.among(addresses):
+            draw = self.owners.relations[number] if number != NOBODY else None
+            if not isinstance(draw, Draw) or draw.law.name != "ddirch":
+                return False
+            if np.any(draw.target.axes[0].extent != length):
+                return False
+        owners = (self.owners.relation_of, self.owners.row_of)
+        return not any(np.ptp(own[addresses].reshape(-1, length), axis=1).any() for own in owners)
 
     def facts(self, addresses: Ints) -> Facts:
         cases = []

@@ -128,6 +128,7 @@ class Read(Term):
     picks: tuple[Pick, ...] = ()
     known: Facts = field(default_factory=Facts)
     may_be_undefined: bool = False  # a pick can select a hole in a ragged array
+    sums_to_one: bool = False  # the box is always a whole Dirichlet node
     label: Label | None = None
 
     @property

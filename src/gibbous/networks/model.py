@@ -153,6 +153,9 @@ class Network(Sampler):
     def _usual_monitors(self) -> Mapping[str, int]:
         return {}
 
+    def _judged_monitors(self) -> Mapping[str, int]:
+        return dict.fromkeys(self._variables.names, 1)
+
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel:
         return NetworkKernel(self._variables, self._plan, monitor, scan, self._temperatures)
 

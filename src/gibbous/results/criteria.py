@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, printable
-from gibbous.results.scalars import BLOCK
+from gibbous.results.stored import BLOCK
 
 if TYPE_CHECKING:
     import pandas as pd

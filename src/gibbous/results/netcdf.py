@@ -38,8 +38,9 @@ def to_datatree(
     posterior, coordinates = {}, dict[str, Any]()
     masks: dict[str, dict[str, Any]] = {kind: {} for kind in _MASKS}
     for variable in variables:
-        key, dimensions = variable.name, ["chain", "draw", *axes[variable.name]]
-        while key in reserved or (key != variable.name and key in axes):
+        # A slash would start a group. The true name is kept as an attribute.
+        key, dimensions = variable.name.replace("/", "_"), ["chain", "draw", *axes[variable.name]]
+        while key in reserved or key in posterior or (key != variable.name and key in axes):
             key += "_"
         flags = {flag: int(getattr(variable.traits, flag)) for flag in _FLAGS}
         flags["first_index"] = variable.traits.first_index

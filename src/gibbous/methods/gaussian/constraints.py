@@ -10,7 +10,6 @@ from gibbous.jit import Pointer
 from gibbous.methods.gaussian.rows import Predictor, Rows
 from gibbous.methods.gaussian.system import System
 
-
 REDUNDANT = 1e-22  # the share that rounding leaves of an equation which the others imply
 
 
