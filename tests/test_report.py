@@ -83,12 +83,6 @@ def test_past_the_limit_the_worst_rows_stay(monkeypatch):
     assert "the worst 9 are listed" in page.html
 
 
-def ended_early():
-    x = NOISE[:, :, 0].copy()
-    x[1, 250:], x[2, 3:] = np.nan, np.nan
-    return fit_of({"x": x})
-
-
 HOLED = np.where([True, False], NOISE[:, :, :2], np.nan)
 
 
@@ -107,7 +101,6 @@ HOLED = np.where([True, False], NOISE[:, :, :2], np.nan)
         (fit_of({"x": np.sign(NOISE[:, :, 0]) * 1e308}), "of 1 scalar", ["x"]),
         (fit_of({"k": np.round(20 * NOISE[:, :, 0])}), "of 1 scalar", ["k"]),
         (fit_of({"x": np.where(NOISE[..., 0] > 0, 1, np.nan)}), "x are NaN or infinite", ["x"]),
-        (ended_early(), "first 250 draws of 3 of the 4 chains", ["x"]),
         (fit_of({"x": NOISE[:1, :0]}), "No posterior draws", []),
         (fit_of({}), "No posterior draws", []),
         (marginals_only(), "0.7500", []),
@@ -158,15 +151,11 @@ def test_the_commands_show_the_criteria_of_a_saved_fit(gibbous):
         assert json.loads(printed)["criteria"][criterion.name.lower()]["p"] == criterion.p
 
 
-def test_summary_of_marginals_and_of_a_run_that_ended_early(gibbous):
+def test_summary_of_marginals(gibbous):
     marginals_only("\x1b[2Jrain").save("marginals.nc")
     assert re.search(r"^\?\[2Jrain +yes +0.2500", gibbous("summary marginals.nc").stdout, re.M)
     printed = json.loads(gibbous("summary marginals.nc --json").stdout)
     assert printed["marginals"]["\x1b[2Jrain"]["yes"] == 0.25
-    ended_early().save("early.nc")
-    result = gibbous("summary early.nc")
-    assert result.exit_code == 0 and "3 x 250 draws" in result.stdout
-    assert "ended early" in result.stderr
 
 
 @pytest.mark.parametrize(

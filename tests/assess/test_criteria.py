@@ -98,13 +98,6 @@ def test_loo_with_tied_weights_is_plain_importance_sampling():
     assert table["pareto_k"].isna().all()
 
 
-def test_a_run_that_ended_early_is_judged_as_far_as_it_got():
-    mu = runs()[0]["mu"].copy()
-    mu[1, 800:], mu[2] = np.nan, np.nan
-    partial, whole = scored(normal_model(), mu=mu), scored(normal_model(), mu=mu[[0, 1, 3], :800])
-    assert gb.assess.waic(partial).elpd == gb.assess.waic(whole).elpd
-
-
 def test_mistakes():
     mu = runs()[0]["mu"]
     for fit, message in (

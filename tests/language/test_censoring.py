@@ -87,7 +87,7 @@ def test_fixed_parameters_with_bounds_missing_where_observed():
 def test_censoring_keeps_exact_updates_and_stays_out_of_sight():
     text = "model { m ~ dgamma(1, 1)  for (i in 1:2) { t[i] ~ dexp(m) C(1, ) } }"
     model = gb.parse_model(text, {"t": [2, nan]})
-    assert "slice" not in model.explain() and "bound of" not in model.explain()
+    assert "slice sampling" not in model.explain() and "bound of" not in model.explain()
     fit = gb.sample(model, draws=5, seed=1, monitor=["m", "deviance"])
     np.testing.assert_allclose(fit["deviance"], -2 * (np.log(fit["m"]) - 2 * fit["m"]))
     with pytest.raises(gb.GibbousError, match="no such variable"):

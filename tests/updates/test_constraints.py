@@ -19,10 +19,10 @@ from gibbous.updates.wishart import ConjugateWishart
 nan = np.nan
 
 
-def check_posterior(*case):
+def check_posterior(*case, draws=10_000):
     """With the methods that move many nodes at once, and then without them."""
-    harness.check_posterior(*case, draws=10_000, methods=METHODS)
-    return harness.check_posterior(*case, draws=10_000)
+    harness.check_posterior(*case, draws=draws, methods=METHODS)
+    return harness.check_posterior(*case, draws=draws)
 
 
 def products(x):

@@ -144,6 +144,11 @@ POSTERIORS = {
             ),
         ],
     ),
+    "a missing element": (
+        "x ~ dmnorm(c(0, 1), P); y ~ dnorm(x[2], 4)",
+        {"x": [2, np.nan], "P": [[2, 1], [1, 4]], "y": 1.5},
+        [(lambda x: x[:, 1], 1), (lambda x: x[:, 1] ** 2, 1.125)],
+    ),
     "heavy tails": (
         "x ~ dt(0, 1, 1); y ~ dbern(ilogit(x))",
         {"y": 1},

@@ -108,7 +108,7 @@ def test_initial_values_for_a_whole_field_are_centred():
     kernel = harness.model_of("S ~ car.normal(adj, w, num, 1)", data)._kernel([], "systematic")
 
     def start(*field):
-        return kernel.start(1, np.random.SeedSequence(1), {"S": np.array(field)}).state.values[:3]
+        return kernel.start(1, np.random.SeedSequence(1), {"S": np.array(field)}).memory.values[:3]
 
     with pytest.warns(gb.GibbousWarning, match="the sum of S must be zero"):
         assert start(1.0, 2.0, 6.0) == pytest.approx([-2, -1, 3])

@@ -101,6 +101,8 @@ class _Field(Sampler):
             ]
         )
 
+    _is_one_field = True
+
     def _usual_monitors(self) -> Mapping[str, int]:
         return {ENERGY: 1, MAGNETISATION: 1, SPINS: self._sites}
 

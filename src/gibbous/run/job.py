@@ -15,7 +15,7 @@ from gibbous.run.stopping import Until
 from gibbous.run.walker import Walker
 
 USUAL_BYTES = 512 * 2**20  # for the draws of variables that the user did not ask for
-USUAL_SCALARS, FEW_SCALARS = 5000, 2
+USUAL_SCALARS = 5000
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,9 @@ def _monitors(model: Sampler, options: Options) -> tuple[Sequence[str], list[str
     scalars, kept = 0, set[str]()
     for name in sorted(sizes, key=sizes.__getitem__):
         scalars += sizes[name]
-        # A long summary is better than none, so the first array need only fit in memory.
-        first_array = scalars - sizes[name] <= FEW_SCALARS
-        if (options.on_disk or scalars <= affordable) and (scalars <= USUAL_SCALARS or first_array):
+        # A long summary is better than none, so the smallest variable need only fit in memory.
+        listable = scalars <= USUAL_SCALARS or not kept or model._is_one_field
+        if (options.on_disk or scalars <= affordable) and listable:
             kept.add(name)
     left = ", ".join(f"{name} ({sizes[name]:,} elements)" for name in sizes if name not in kept)
     note = f"To save memory, no draws were kept of {left}. Name a variable in monitor to keep it."

@@ -98,6 +98,8 @@ class Threaded(Protocol):
 class Sampler(ABC):
     """Anything that `sample` can run."""
 
+    _is_one_field = False  # if so, that field is kept by default whenever it fits in memory
+
     @abstractmethod
     def explain(self) -> str:
         """For each variable, how it is updated and why."""
