@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 from importlib.resources import files
+from importlib.util import cache_from_source
 
 from lark import Lark, ParseTree, UnexpectedInput
 from lark.exceptions import VisitError
@@ -35,7 +36,9 @@ def read(source: Source, errors: Errors, winbugs: bool = False) -> tuple[Program
 def _parser(winbugs: bool) -> Lark:
     names = ["grammar.lark", *["winbugs.lark"] * winbugs]
     grammar = "".join(files("gibbous.bugs").joinpath(name).read_text("utf-8") for name in names)
-    return Lark(grammar, parser="lalr", propagate_positions=True)
+    # Lark's tables take a tenth of a second to make. They are kept where the bytecode is.
+    tables = f"{cache_from_source(__file__)}.{names[-1]}"
+    return Lark(grammar, parser="lalr", propagate_positions=True, cache=tables)
 
 
 def _tree(source: Source, end: int, parser: Lark) -> ParseTree:

@@ -30,6 +30,8 @@ Fault: TypeAlias = Callable[[int, float, Floats, str], GibbousError]
 class ChainModule(jit.Module):
     """Code that works on one chain. Modules that call one another share their `faults`."""
 
+    thrifty = True
+
     def __init__(self, faults: list[Fault]) -> None:
         super().__init__(
             ["values", "tuning", "slots", "status", "output", "generator", "sweep_generator"]

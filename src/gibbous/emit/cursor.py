@@ -65,7 +65,8 @@ def visit(step: Step, member: Operand, action: Callable[[Part, Cursor], None]) -
     length: Operand = step.turns
     if step.starts is not None:
         start, length = lookup(step.starts[:-1])(member), lookup(np.diff(step.starts))(member)
-    with jit.loop(0, length) as count:
+    usual = step.turns / (1 if step.starts is None else len(step.starts) - 1)
+    with jit.loop(0, length, usual) as count:
         turn: Value = start + count
         if step.choices is None or step.places is None:
             action(step.parts[0], Cursor(step.parts[0].rows, turn, member, step.starts))

@@ -10,6 +10,7 @@ from gibbous.jit.module import body, do
 from gibbous.jit.values import BOOL, FLOAT, INT, Operand, Value, stage
 
 UNROLLED_TURNS, UNROLLED_LINES = 8, 150
+VECTORISED_TURNS, VECTORISED_CALLS = 48, 4  # the second for a body that calls exp, log or the like
 
 
 def _branch(condition: Operand, if_true: str, if_false: str) -> None:
@@ -45,10 +46,11 @@ def block() -> Iterator[Callable[[Operand], None]]:
 
 
 @contextmanager
-def loop(start: Operand, stop: Operand) -> Iterator[Value]:
-    """``for i in range(start, stop):``
+def loop(start: Operand, stop: Operand, usual: float | None = None) -> Iterator[Value]:
+    """``for i in range(start, stop):``, which makes the `usual` number of turns if that varies.
 
-    Only a short loop with a small body may be unrolled: more would cost compile time for nothing.
+    Only a short loop with a small body may be unrolled, and in a thrifty module only a long one
+    vectorised: more would cost compile time for nothing.
     """
     if isinstance(start, int) and isinstance(stop, int) and stop == start + 1:
         yield stage(start)
@@ -61,19 +63,25 @@ def loop(start: Operand, stop: Operand) -> Iterator[Value]:
         counter.set(index + 1)
         after, more = body().fresh(), counter.get() < stop
         lines = body().lines[written:]
-        small = len(lines) <= UNROLLED_LINES and not any(
-            " call " in line and "@llvm" not in line for line in lines
-        )
-        short = not isinstance(stop, int) or stop <= UNROLLED_TURNS
-        hint = "" if small and short else f", !llvm.loop {_no_unrolling()}"
-        do(f"br {more}, label %{top}, label %{after}{hint}\n{after}:")
+        calls = any(" call " in line and "@llvm" not in line for line in lines)
+        small = len(lines) <= UNROLLED_LINES and not calls
+        fixed = isinstance(start, int) and isinstance(stop, int)
+        turns = stop - start if isinstance(start, int) and isinstance(stop, int) else usual or 0
+        thrifty, hints = body().module.thrifty, []
+        if not small or (turns > UNROLLED_TURNS if fixed else thrifty):
+            hints.append('!{!"llvm.loop.unroll.disable"}')
+        if thrifty and turns < (VECTORISED_CALLS if calls else VECTORISED_TURNS):
+            hints.append('!{!"llvm.loop.isvectorized", i32 1}')
+        do(f"br {more}, label %{top}, label %{after}{_hinted(hints)}\n{after}:")
 
 
-def _no_unrolling() -> str:
+def _hinted(hints: list[str]) -> str:
+    if not hints:
+        return ""
     notes = body().module.notes
     name = f"!{len(notes)}"
-    notes.append(f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.disable"}}}}')
-    return name
+    notes.append(f"{name} = distinct !{{{', '.join([name, *hints])}}}")
+    return f", !llvm.loop {name}"
 
 
 @contextmanager

@@ -20,6 +20,8 @@ class Module:
     scratch memory that lasts for one call from Python. No two ambient arrays may overlap.
     """
 
+    thrifty = False  # if it is compiled for each model, so that users wait for it
+
     def __init__(self, ambient: Sequence[str] = ()) -> None:
         self.ambient = ("tables", "work", *ambient)
         self.definitions: dict[str, str] = {}

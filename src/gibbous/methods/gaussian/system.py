@@ -49,7 +49,7 @@ class System:
                 with jit.loop(start + 1, stop) as entry:
                     share = numbers[entry] * reciprocal
                     place = self.start_of(jit.table(pattern.rows)[entry]) if dense else turn.get()
-                    with jit.loop(0, stop - entry) as k:
+                    with jit.loop(0, stop - entry, last - first if dense else None) as k:
                         at = place + k if dense else jit.table(pattern.changed)[place + k]
                         numbers[at] -= numbers[entry + k] * share
                     turn.add(stop - entry)
