@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from gibbous.custom.metropolis import Metropolis
     from gibbous.custom.steps import Law
     from gibbous.fields.models import Ising, Potts
+    from gibbous.images.restoring import restore
     from gibbous.models import Model, load_model, parse_model
     from gibbous.results.fit import Fit, load_fit
     from gibbous.run.sampling import sample
 
 __all__ = [
+    "restore",
     "Conditionals",
     "Fit",
     "GibbousError",
@@ -44,6 +46,7 @@ __all__ = [
 # Loaded at first use, so that `gibbous --help` need not wait for NumPy and LLVM.
 _MODULES = ("assess", "dist", "exact", "plot")
 _HOMES = {
+    "restore": "images.restoring",
     "Potts": "fields.models",
     "Ising": "fields.models",
     "Conditionals": "custom.conditionals",

@@ -6,6 +6,7 @@ import typer
 
 from gibbous.cli.explain import explain
 from gibbous.cli.report import report
+from gibbous.cli.restore import restore
 from gibbous.cli.run import run
 from gibbous.cli.summary import summary
 
@@ -34,5 +35,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, compiled to machine code."""
 
 
-for command in (run, explain, summary, report):
+for command in (run, explain, summary, report, restore):
     app.command()(command)

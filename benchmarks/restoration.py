@@ -1,0 +1,164 @@
+"""Restoration beside the usual filters. With --pictures, also redraw those of the docs.
+
+python benchmarks/restoration.py [--pictures]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+import gibbous as gb
+
+LEVELS, SMOOTHNESS, NOISE, SEEDS = np.arange(1.0, 6), 2 / 3, 1.5, range(5)
+PICTURES = Path(__file__).parents[1] / "docs" / "images"
+RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
+
+
+def potts_sweep(labels, scores):
+    """Each pixel takes the level whose score, plus its pull from eight neighbours, is greatest."""
+    for i, j in np.ndindex(2, 2):
+        present = (labels[..., None] == np.arange(len(LEVELS))).astype(float)
+        agreeing = ndimage.convolve(present, RING[..., None], mode="constant")
+        labels[i::2, j::2] = (SMOOTHNESS * agreeing + scores)[i::2, j::2].argmax(axis=2)
+
+
+def five_levels(seed):
+    """An image drawn from the prior by 200 sweeps, and a noisy copy."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(0, len(LEVELS), (128, 128))
+    for _ in range(200):
+        potts_sweep(labels, rng.gumbel(size=(128, 128, len(LEVELS))))
+    return LEVELS[labels], LEVELS[labels] + rng.normal(0, NOISE, labels.shape)
+
+
+def rounded(image):
+    return np.clip(np.rint(image), LEVELS[0], LEVELS[-1])
+
+
+def wrong(image, truth):
+    return 100 * (rounded(image) != truth).mean()
+
+
+def best_median(noisy, truth):
+    """The window, and the number of passes, are chosen by looking at the truth."""
+    tried = []
+    for side in range(3, 15, 2):
+        image = noisy
+        for _ in range(3):
+            tried.append(image := ndimage.median_filter(image, side))
+    return rounded(min(tried, key=lambda image: wrong(image, truth)))
+
+
+def conditional_modes(noisy, start):
+    """Iterated conditional modes, under the true model, until nothing changes."""
+    labels = (rounded(start) - 1).astype(int)
+    scores = -((noisy[..., None] - LEVELS) ** 2) / (2 * NOISE**2)
+    before = None
+    while not np.array_equal(before, labels):
+        before = labels.copy()
+        potts_sweep(labels, scores)
+    return LEVELS[labels]
+
+
+def contest(seed):
+    truth, noisy = five_levels(seed)
+    known = {"levels": LEVELS, "noise": NOISE, "smoothness": SMOOTHNESS, "seed": seed}
+    median, mean = best_median(noisy, truth), gb.restore(noisy, **known)
+    images = {
+        "noisy": noisy,
+        "best median": median,
+        "ICM": conditional_modes(noisy, noisy),
+        "ICM from median": conditional_modes(noisy, median),
+        "annealed": gb.restore(noisy, **known, estimate="map").image,
+        "posterior mean": mean.image,
+        "all estimated": gb.restore(noisy, seed=seed).image,
+    }
+    return truth, images, mean.uncertainty
+
+
+def scenes(side=128):
+    y, x = np.mgrid[:side, :side] * (128 / side)
+    flat = np.full((side, side), 60.0)
+    flat[(abs(y - 45) < 25) & (abs(x - 50) < 40)] = 120
+    flat[np.hypot(x - 85, y - 85) < 30] = 190
+    smooth = 128 + 60 * np.sin(x / 15) * np.cos(y / 21)
+    ball = np.sqrt(np.maximum(1 - (np.hypot(x - 50, y - 60) / 34) ** 2, 0))
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=x.shape), (1, 3))
+    shaded = np.where(y > 80, 90 + 120 * grain, 200 - y / 2)
+    shaded = np.where(ball > 0, 60 + 130 * ball + (50 - x) * 0.8, shaded)
+    return {"flat": flat, "smooth": smooth, "shaded": shaded}
+
+
+def as_bytes(image):
+    return np.clip(np.rint(image), 0, 255).astype(np.uint8)
+
+
+def decibels(image, truth):
+    return 10 * np.log10(255**2 / np.mean((image - truth) ** 2))
+
+
+def draw(name, rows):
+    """Rows of (title, image), with greys from 0 to 255."""
+    sheet = Image.new("L", (132 * len(rows[0]) - 4, 146 * len(rows)), 255)
+    for i, row in enumerate(rows):
+        for j, (title, image) in enumerate(row):
+            ImageDraw.Draw(sheet).text((132 * j, 146 * i + 2), title)
+            sheet.paste(Image.fromarray(as_bytes(image)), (132 * j, 146 * i + 16))
+    sheet.quantize(64).save(PICTURES / name, optimize=True)
+
+
+def draw_experiment(truth, images, uncertainty):
+    names = ("noisy", "best median", "ICM", "annealed", "posterior mean", "all estimated")
+    panels = [("original", truth), *((name, images[name]) for name in names)]
+    panels = [(title, 50 * image - 22) for title, image in panels]
+    panels.append(("uncertainty", 255 * uncertainty / uncertainty.max()))
+    draw("five-levels.png", [panels[:4], panels[4:]])
+
+
+def draw_scenes():
+    rng, (flat, _, shaded) = np.random.default_rng(1), scenes().values()
+    holes = rng.random(flat.shape) < 0.3
+    holes[56:62, 10:118] = True
+    speckled = np.sqrt(255 * ndimage.gaussian_filter(flat, 1)) * rng.normal(1, 0.1, flat.shape)
+    cases = [
+        ("noise", shaded, shaded + rng.normal(0, 20, flat.shape), {}),
+        ("holes", shaded, (shaded + rng.normal(0, 5, flat.shape)) * ~holes, {"mask": holes}),
+        ("blur, root, speckle", flat, speckled, {"blur": 1, "gamma": 0.5, "multiplicative": True}),
+    ]
+    rows = []
+    for title, truth, seen, options in cases:
+        result = gb.restore(as_bytes(seen), seed=1, **options)
+        spread = 255 * result.uncertainty / result.uncertainty.max()
+        titles = ("original", title, "restored", "uncertainty")
+        rows.append(list(zip(titles, (truth, seen, result.image, spread), strict=True)))
+    draw("restorations.png", rows)
+
+
+def main():
+    contests = [contest(seed) for seed in SEEDS]
+    print(f"Wrong pixels (%), over {len(SEEDS)} seeds")
+    for name in contests[0][1]:
+        shares = [wrong(images[name], truth) for truth, images, _ in contests]
+        print(f"  {name:16}{np.mean(shares):6.1f}  ", *(f"{share:5.1f}" for share in shares))
+    print("PSNR (dB) with noise of sd 20: noisy, best Gaussian filter, restored")
+    for name, truth in scenes().items():
+        noisy = as_bytes(truth + np.random.default_rng(1).normal(0, 20, truth.shape))
+        filtered = (ndimage.gaussian_filter(noisy * 1.0, sd) for sd in np.arange(0.5, 4, 0.25))
+        best = max(decibels(image, truth) for image in filtered)
+        restored = decibels(gb.restore(noisy, seed=1).image, truth)
+        print(f"  {name:8}{decibels(noisy, truth):6.1f}{best:6.1f}{restored:6.1f}")
+    large = as_bytes(scenes(1024)["shaded"] + np.random.default_rng(1).normal(0, 20, (1024, 1024)))
+    began = time.process_time()
+    gb.restore(large, seed=1)
+    print(f"1024 by 1024, with defaults: {time.process_time() - began:.1f} s of CPU time")
+    if "--pictures" in sys.argv:
+        draw_experiment(*contests[0])
+        draw_scenes()
+
+
+if __name__ == "__main__":
+    main()

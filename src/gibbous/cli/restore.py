@@ -1,0 +1,113 @@
+"""gibbous restore"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import gibbous as gb
+from gibbous.cli.reporting import reporting
+
+
+def _estimated(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default="from the image")
+
+
+def _file(text: str) -> Any:
+    return typer.Option(metavar="FILE", dir_okay=False, help=text)
+
+
+def restore(
+    image: Annotated[Path, typer.Argument(dir_okay=False, help="At most 16,777,216 pixels.")],
+    output: Annotated[Path, typer.Argument(dir_okay=False, help="A PNG, TIFF or JPEG file.")],
+    mask: Annotated[
+        Path | None, _file("White where pixels are missing, and black elsewhere.")
+    ] = None,
+    uncertainty: Annotated[Path | None, _file("Write each pixel's standard deviation.")] = None,
+    noise: Annotated[float | None, _estimated("SD", "In the file's grey values.")] = None,
+    multiplicative: Annotated[
+        bool, typer.Option("--multiplicative", help="The noise is a factor, as speckle is.")
+    ] = False,
+    blur: Annotated[float, typer.Option(metavar="SD", help="A Gaussian blur, in pixels.")] = 0,
+    gamma: Annotated[
+        float, typer.Option(metavar="POWER", help="A nonlinearity between the blur and the noise.")
+    ] = 1,
+    prior: Annotated[
+        str | None, _estimated("NAME", "potts for a few flat greys, or gradual for shading.")
+    ] = None,
+    levels: Annotated[
+        str | None, _estimated("N|A,B", "How many greys there are, or which.")
+    ] = None,
+    smoothness: Annotated[float | None, _estimated("COST", "Of unequal neighbours.")] = None,
+    lines: Annotated[
+        bool, typer.Option("--lines", help="Favour straight, unbroken edges.")
+    ] = False,
+    estimate: Annotated[
+        str, typer.Option(metavar="NAME", help="mean, or map for the most probable image.")
+    ] = "mean",
+    sweeps: Annotated[int | None, _estimated("N", "For each chain.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Makes the run repeatable.")
+    ] = None,
+) -> None:
+    """Remove noise and blur from an image, and fill its holes."""
+    import numpy as np
+
+    from gibbous.images import files
+
+    with reporting():
+        picture, inputs = files.read(image), [image, mask] if mask else [image]
+        files.check_output(output, inputs, picture)
+        shape = picture.pixels.shape
+        if uncertainty:
+            files.check_output(uncertainty, [*inputs, output])
+        missing = files.read_mask(mask, shape) if mask else np.zeros(shape[:2], bool)
+        # The colour under a transparent pixel is arbitrary, and must not bleed into the picture.
+        hidden = np.zeros(shape[:2], bool) if picture.alpha is None else picture.alpha == 0
+        result = gb.restore(
+            picture.pixels,
+            mask=missing | hidden,
+            noise=noise,
+            multiplicative=multiplicative,
+            blur=blur,
+            gamma=gamma,
+            prior=prior,
+            levels=None if levels is None else _levels(levels),
+            smoothness=smoothness,
+            lines=lines,
+            estimate=estimate,
+            sweeps=sweeps,
+            seed=seed,
+            progress=sys.stderr.isatty(),
+        )
+        print(_describe(result.settings), file=sys.stderr)
+        result.image[hidden & ~missing] = picture.pixels[hidden & ~missing]
+        files.write(output, picture.with_values(result.image))
+        if uncertainty:
+            spread, white = files.uncertainty_map(uncertainty, result.uncertainty)
+            files.write(uncertainty, spread)
+            if white is not None:
+                print(f"In the uncertainty map, white is an sd of {white:.4g}.", file=sys.stderr)
+
+
+def _levels(text: str) -> int | list[float]:
+    words = text.replace(",", " ").replace(";", " ").split()
+    try:
+        return int(words[0]) if len(words) == 1 else [float(word) for word in words]
+    except ValueError:
+        raise gb.GibbousError(
+            f"--levels must be a count, such as 5, or greys, such as 0,128,255; not {text!r}"
+        ) from None
+
+
+def _describe(settings: dict[str, Any]) -> str:
+    """As the options that would ask for the same."""
+    levels = settings["levels"]
+    greys = levels if isinstance(levels, int) else ",".join(f"{grey:.6g}" for grey in levels)
+    found = "No noise was found. " if settings["noise"] == 0 else ""
+    return (
+        f"{found}Settings: --noise {settings['noise']:.4g} --prior {settings['prior']} "
+        f"--levels {greys} --smoothness {settings['smoothness']:.4g} "
+        f"--sweeps {settings['sweeps']} --seed {settings['seed']}"
+    )

@@ -1,0 +1,1 @@
+"""Image restoration after Geman and Geman (1984)."""

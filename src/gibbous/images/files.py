@@ -1,0 +1,136 @@
+"""Image files, through Pillow."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from gibbous.arrays import Bools, Floats
+from gibbous.errors import GibbousError, GibbousWarning
+from gibbous.images.options import MOST_PIXELS, check_size
+
+FORMATS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF", ".jpg": "JPEG", ".jpeg": "JPEG"}
+READABLE = ("PNG", "TIFF", "JPEG", "BMP", "GIF", "PPM", "WEBP")  # none of which runs a program
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`pixels` is grey or RGB, and upright. `info` is what a copy should keep."""
+
+    pixels: NDArray[Any]
+    alpha: NDArray[np.uint8] | None
+    info: dict[str, Any]
+
+    def with_values(self, values: Floats) -> Picture:
+        """Rounded and clipped to the same depth."""
+        dtype = self.pixels.dtype
+        if dtype.kind != "f":
+            values = np.clip(np.rint(values), np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return Picture(values.astype(dtype), self.alpha, self.info)
+
+
+def read(path: Path) -> Picture:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
+            opened = Image.open(path, formats=READABLE)
+        with opened:
+            check_size(opened.height, opened.width)
+            if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":  # a camera's JPEG
+                raise GibbousError(f"{path} holds several images", fix="Save one on its own.")
+            if opened.mode in ("RGB", "RGBA") and any(";16" in str(t.args) for t in opened.tile):
+                problem = f"{path} has 16 bits with colour or alpha, of which Pillow reads only 8."
+                advice = "To keep all 16, restore each channel as a grey file."
+                warnings.warn(f"{problem} {advice}", GibbousWarning, stacklevel=2)
+            return _picture(ImageOps.exif_transpose(opened))
+    except Image.DecompressionBombError:
+        raise GibbousError(f"{path} is past the limit of {MOST_PIXELS:,} pixels") from None
+    except Image.UnidentifiedImageError:
+        raise GibbousError(
+            f"{path} is not an image that can be read", fix=f"Use one of {', '.join(READABLE)}."
+        ) from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:  # as Pillow reports damage
+        reason = getattr(error, "strerror", None) or error
+        raise GibbousError(f"cannot read {path}: {reason}") from None
+
+
+def _picture(image: Image.Image) -> Picture:
+    kept = ("dpi",) if image.mode in ("CMYK", "LAB") else ("dpi", "icc_profile")
+    info = {key: image.info[key] for key in kept if image.info.get(key)}
+    if image.mode.startswith(("I", "F")):
+        pixels = np.asarray(image)
+        fits = image.mode == "I" and pixels.min() >= 0 and pixels.max() < 2**16  # as a PGM does
+        return Picture(
+            pixels.astype(np.uint16 if fits else pixels.dtype.newbyteorder("=")), None, info
+        )
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if not image.has_transparency_data:
+        return Picture(np.asarray(image.convert(mode)), None, info)
+    both = image.convert(mode + "A")
+    return Picture(np.asarray(both.convert(mode)), np.asarray(both.getchannel("A")), info)
+
+
+def read_mask(path: Path, shape: tuple[int, ...]) -> Bools:
+    """True where the file is nearer its brightest than black, so that a JPEG's ripples pass."""
+    picture = read(path)
+    marks = np.atleast_3d(picture.pixels).max(axis=2).astype(np.float32)
+    if picture.alpha is not None:
+        marks *= picture.alpha
+    if marks.shape != shape[:2]:
+        raise GibbousError(
+            f"the mask is {marks.shape[1]} by {marks.shape[0]}, "
+            f"and the image {shape[1]} by {shape[0]}"
+        )
+    return np.asarray(marks > marks.max() / 2)
+
+
+def check_output(path: Path, others: list[Path], picture: Picture | None = None) -> None:
+    """Before the work, so that none is lost to a typing mistake."""
+    for other in others:
+        linked = path.exists() and other.exists() and path.samefile(other)
+        if linked or os.path.realpath(path) == os.path.realpath(other):
+            raise GibbousError(
+                f"writing {path} would overwrite {other}", fix="Choose another name."
+            )
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise GibbousError(f"cannot write {path}: its folder is missing or read-only")
+    if (kind := FORMATS.get(path.suffix.lower())) is None:
+        raise GibbousError(f"cannot write {path}: its name must end in {', '.join(FORMATS)}")
+    if picture is None:
+        return
+    bits = 8 * picture.pixels.itemsize
+    if bits > {"JPEG": 8, "PNG": 16, "TIFF": 32}[kind]:
+        raise GibbousError(f"{path} cannot hold {bits} bits", fix="Write a .tif file.")
+    if kind == "JPEG" and picture.alpha is not None:
+        raise GibbousError(f"{path} cannot hold transparency", fix="Write a .png or .tif file.")
+
+
+def write(path: Path, picture: Picture) -> None:
+    """A file that is already there is replaced only by a whole one."""
+    image, kind = Image.fromarray(picture.pixels), FORMATS[path.suffix.lower()]
+    if picture.alpha is not None:
+        image.putalpha(Image.fromarray(picture.alpha))
+    quality = {"quality": 95, "subsampling": 0} if kind == "JPEG" else {}
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gibbous") as folder:
+            image.save(Path(folder, "image"), kind, **picture.info, **quality)
+            Path(folder, "image").replace(path)
+    except OSError as error:
+        raise GibbousError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def uncertainty_map(path: Path, spread: Floats) -> tuple[Picture, float | None]:
+    """A grey picture and the value of its white; or, for a TIFF file, the numbers themselves."""
+    spread = np.sqrt((np.atleast_3d(spread) ** 2).mean(axis=2))
+    if FORMATS.get(path.suffix.lower()) == "TIFF":
+        return Picture(spread.astype(np.float32), None, {}), None
+    white = float(spread.max()) or 1.0
+    return Picture(np.rint(spread * (255 / white)).astype(np.uint8), None, {}), white
