@@ -15,15 +15,17 @@ import gibbous as gb
 
 LEVELS, SMOOTHNESS, NOISE, SEEDS = np.arange(1.0, 6), 2 / 3, 1.5, range(5)
 PICTURES = Path(__file__).parents[1] / "docs" / "images"
-RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
+LABELS = np.arange(len(LEVELS))
+RING = [place for place in np.ndindex(3, 3) if place != (1, 1)]
 
 
 def potts_sweep(labels, scores):
     """Each pixel takes the level whose score, plus its pull from eight neighbours, is greatest."""
     for i, j in np.ndindex(2, 2):
-        present = (labels[..., None] == np.arange(len(LEVELS))).astype(float)
-        agreeing = ndimage.convolve(present, RING[..., None], mode="constant")
-        labels[i::2, j::2] = (SMOOTHNESS * agreeing + scores)[i::2, j::2].argmax(axis=2)
+        present = (np.pad(labels, 1, constant_values=-1) == LABELS[:, None, None]).view(np.int8)
+        agreeing = sum(present[:, i + a :: 2, j + b :: 2][:, :64, :64] for a, b in RING)
+        pull = SMOOTHNESS * np.moveaxis(agreeing, 0, 2)
+        labels[i::2, j::2] = (pull + scores[i::2, j::2]).argmax(axis=2)
 
 
 def five_levels(seed):
@@ -43,10 +45,10 @@ def wrong(image, truth):
     return 100 * (rounded(image) != truth).mean()
 
 
-def best_median(noisy, truth):
+def best_median(noisy, truth, sides=range(3, 15, 2)):
     """The window, and the number of passes, are chosen by looking at the truth."""
     tried = []
-    for side in range(3, 15, 2):
+    for side in sides:
         image = noisy
         for _ in range(3):
             tried.append(image := ndimage.median_filter(image, side))
@@ -78,6 +80,16 @@ def contest(seed):
         "all estimated": gb.restore(noisy, seed=seed).image,
     }
     return truth, images, mean.uncertainty
+
+
+def boxes(lines, seed):
+    """The share of wrong pixels in a picture of rectangles, with noise of sd 0.7."""
+    truth = np.ones((64, 64))
+    truth[8:40, 8:30], truth[20:56, 22:50], truth[28:34, 30:44] = 2, 3, 1
+    truth[5:60, 56:58], truth[48:51, 3:18] = 3, 2
+    noisy = truth + np.random.default_rng(seed).normal(0, 0.7, truth.shape)
+    known = {"levels": [1, 2, 3], "noise": 0.7, "sweeps": 200, "seed": seed}
+    return wrong(gb.restore(noisy, **known, lines=lines, estimate="map").image, truth)
 
 
 def scenes(side=128):
@@ -144,6 +156,8 @@ def main():
     for name in contests[0][1]:
         shares = [wrong(images[name], truth) for truth, images, _ in contests]
         print(f"  {name:16}{np.mean(shares):6.1f}  ", *(f"{share:5.1f}" for share in shares))
+    plain, lined = (np.mean([boxes(lines, seed) for seed in SEEDS]) for lines in (False, True))
+    print(f"Wrong pixels (%) among rectangles: {plain:.1f} without lines, {lined:.1f} with")
     print("PSNR (dB) with noise of sd 20: noisy, best Gaussian filter, restored")
     for name, truth in scenes().items():
         noisy = as_bytes(truth + np.random.default_rng(1).normal(0, 20, truth.shape))

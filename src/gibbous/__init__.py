@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from gibbous.run.sampling import sample
 
 __all__ = [
-    "restore",
     "Conditionals",
     "Fit",
     "GibbousError",
@@ -40,6 +39,7 @@ __all__ = [
     "parse_model",
     "plot",
     "rao_blackwell",
+    "restore",
     "sample",
 ]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from gibbous.arrays import Bools, Floats
 from gibbous.errors import GibbousError, GibbousWarning
@@ -39,10 +39,10 @@ class Picture:
 
 def read(path: Path) -> Picture:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
-            opened = Image.open(path, formats=READABLE)
-        with opened:
+        # Given a name, Pillow maps a plain TIFF into memory, and then garbles a rotated one.
+        with path.open("rb") as file:
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                opened = Image.open(file, formats=READABLE)
             check_size(opened.height, opened.width)
             if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":  # a camera's JPEG
                 raise GibbousError(f"{path} holds several images", fix="Save one on its own.")
@@ -53,7 +53,7 @@ def read(path: Path) -> Picture:
             return _picture(ImageOps.exif_transpose(opened))
     except Image.DecompressionBombError:
         raise GibbousError(f"{path} is past the limit of {MOST_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise GibbousError(
             f"{path} is not an image that can be read", fix=f"Use one of {', '.join(READABLE)}."
         ) from None

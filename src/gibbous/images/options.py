@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbous.arrays import Bools, Floats
 from gibbous.errors import GibbousError
@@ -25,9 +26,9 @@ def check_size(height: int, width: int) -> None:
         )
 
 
-def _numbers(name: str, given: Any) -> np.ndarray[Any, Any]:
+def _numbers(name: str, given: Any) -> NDArray[Any]:
     try:
-        array = np.asanyarray(given)
+        array: NDArray[Any] = np.asanyarray(given)
     except ValueError:
         raise GibbousError(f"{name} must have rows of equal length") from None
     if array.dtype.kind not in "biuf":
@@ -35,7 +36,7 @@ def _numbers(name: str, given: Any) -> np.ndarray[Any, Any]:
     return array
 
 
-def image(given: Any) -> np.ndarray[Any, Any]:
+def image(given: Any) -> NDArray[Any]:
     array = _numbers("the image", given)
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
         raise GibbousError(
@@ -46,7 +47,7 @@ def image(given: Any) -> np.ndarray[Any, Any]:
     return array
 
 
-def planes(array: np.ndarray[Any, Any], mask: Any) -> list[Floats]:
+def planes(array: NDArray[Any], mask: Any) -> list[Floats]:
     """The channels, with NaN for what is missing."""
     stack = np.atleast_3d(np.ma.filled(array.astype(np.float64), np.nan))
     if mask is not None:

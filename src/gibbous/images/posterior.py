@@ -55,8 +55,9 @@ class Posterior(Sampler):
     def _fingerprint(self) -> str:
         digest = hashlib.sha256(repr(self.seen.shape).encode())
         for part in (self.seen, *astuple(self.prior), *astuple(self.degradation), self.cooling):
-            is_array = isinstance(part, np.ndarray)
-            digest.update(part.astype("<f8").tobytes() if is_array else repr(part).encode())
+            digest.update(
+                part.encode() if isinstance(part, str) else np.array(part, "<f8").tobytes()
+            )
         return digest.hexdigest()
 
 

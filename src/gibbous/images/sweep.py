@@ -19,8 +19,8 @@ from functools import lru_cache
 
 from gibbous import jit
 from gibbous.images.lottery import LANES, pick, sum_of_lanes, weigh
+from gibbous.images.tails import normal_tail_energy
 from gibbous.jit import FLOAT, INT, Cell, Operand, Pointer, Value, elementary, loop, random, where
-from gibbous.jit.foreign import special
 from gibbous.jit.values import intrinsic
 
 SMALLEST = 1e-300
@@ -133,7 +133,7 @@ class _Sweep:
         if self.variant.clipped:  # a pixel at an end says only that the noise took it that far
             with jit.when((precision > 0) & ((seen <= 0) | (seen >= self.white))):
                 outward = where(seen <= 0, error, -error) * intrinsic("sqrt", precision)
-                misfit.set(-special("log_ndtr")(outward))
+                misfit.set(normal_tail_energy(outward))
         return misfit.get()
 
     def _data_energy(self, site: Value, grey: Value) -> Value:

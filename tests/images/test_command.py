@@ -1,0 +1,148 @@
+"""`gibbous restore`, on files as people have them."""
+
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from gibbous.cli.commands import app
+
+TRUTH = np.where(np.arange(30) < 12, 70, 180) * np.ones((20, 1))
+NOISY = TRUTH + np.random.default_rng(0).normal(0, 12, TRUTH.shape)
+GREY = NOISY.astype(np.uint8)
+COLOUR = np.dstack([GREY, GREY[::-1], 255 - GREY])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(GREY).save("in.png")
+
+
+def restore(line):
+    return CliRunner().invoke(app, ["restore", "--seed", "1", "--sweeps", "20", *line.split()])
+
+
+def load(name):
+    with Image.open(name) as image:
+        return image.mode, np.asarray(image)
+
+
+def restored(line):
+    result = restore(line)
+    assert result.exit_code == 0, result.output
+    return load(line.split()[1])
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "dtype", "mode"),
+    [
+        ("a.png", "b.JPG", "u1", "L"),
+        ("a.png", "b.png", "u2", "I;16"),
+        ("a.tif", "b.tiff", ">u2", "I;16"),
+        ("a.pgm", "b.png", "u2", "I;16"),
+        ("a.tif", "b.tif", "f4", "F"),
+    ],
+)
+def test_depth_is_kept(source, target, dtype, mode):
+    scale = {"u1": 1, "f4": 1 / 255}.get(dtype, 257)
+    Image.fromarray((NOISY * scale).astype(dtype)).save(source)
+    found, pixels = restored(f"{source} {target}")
+    assert found == mode
+    assert abs(pixels / scale - TRUTH).mean() < 3
+
+
+def test_the_reported_settings_give_the_same_picture():
+    result = restore("in.png a.png")
+    assert not result.stdout
+    again = restored(f"in.png b.png {result.stderr.split('Settings:')[1]}")[1]
+    assert np.array_equal(again, load("a.png")[1])
+
+
+def test_colour_palette_and_alpha():
+    alpha = np.full(GREY.shape, 200, np.uint8)
+    alpha[:5] = 0
+    Image.fromarray(np.dstack([COLOUR * (alpha[..., None] > 0), alpha])).save("rgba.png")
+    mode, pixels = restored("rgba.png out.png")
+    assert mode == "RGBA"
+    assert np.array_equal(pixels[..., 3], alpha)
+    assert not pixels[:5].any()
+    assert abs(pixels[5:, :, :3] - np.dstack([TRUTH, TRUTH, 255 - TRUTH])[5:]).mean() < 4
+    Image.fromarray(GREY).convert("RGB").quantize(256).save("palette.png")
+    mode, pixels = restored("palette.png out.png")
+    assert mode == "RGB"
+    assert np.array_equal(pixels[..., 0], pixels[..., 2])
+    assert abs(pixels[..., 0] - TRUTH).mean() < 3
+
+
+@pytest.mark.parametrize("name", ["turned.jpg", "turned.tif"])
+def test_exif_orientation(name):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(GREY)).save(name, exif=exif, dpi=(300, 300))
+    assert abs(restored(f"{name} out.png")[1] - TRUTH).mean() < 8
+
+
+def test_deep_colour_is_not_reduced_in_silence():
+    def chunk(kind, body):
+        return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 4, 4, 16, 2, 0, 0, 0))
+    rows = chunk(b"IDAT", zlib.compress((b"\0" + b"\x80" * 24) * 4))
+    Path("deep.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + rows + chunk(b"IEND", b""))
+    assert "has 16 bits" in restore("deep.png out.png").stderr
+    assert (load("out.png")[1] == 128).all()
+
+
+def test_mask_and_uncertainty():
+    holes = np.zeros(GREY.shape, bool)
+    holes[8:11, 16:26] = True
+    Image.fromarray(GREY * ~holes).save("holed.png")
+    Image.fromarray(holes).save("mask.png")
+    line = "holed.png out.png --mask mask.png --prior gradual --uncertainty"
+    assert abs(restored(f"{line} sd.tif")[1] - TRUTH)[holes].max() < 20
+    assert "white is an sd of" in restore(f"{line} sd.png").stderr
+    spread = load("sd.tif")[1]
+    assert spread[holes].mean() > spread[:, 16:][~holes[:, 16:]].mean()
+    assert abs(load("sd.png")[1] - 255 * spread / spread.max()).max() < 0.51
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("in.png in.png", "overwrite"),
+        ("in.png link.png", "overwrite"),
+        ("in.png small.png --mask small.png", "overwrite"),
+        ("in.png out.png --uncertainty out.png", "overwrite"),
+        ("in.png nowhere/out.png", "folder"),
+        ("in.png out.xyz", "must end in"),
+        ("deep.png out.jpg", "16 bits"),
+        ("clear.png out.jpg", "transparency"),
+        ("absent.png out.png", "No such file"),
+        ("text.png out.png", "not an image"),
+        ("cut.png out.png", "cannot read"),
+        ("pages.tif out.png", "several"),
+        ("huge.png out.png", "limit"),
+        ("in.png out.png --mask small.png", "mask is 4 by 4"),
+        ("in.png out.png --levels few", "count"),
+        ("in.png out.png --noise nan", "noise"),
+    ],
+)
+def test_mistakes_are_named_and_no_file_changes(line, message):
+    Path("link.png").hardlink_to("in.png")
+    Path("text.png").write_text("hello")
+    Path("cut.png").write_bytes(Path("in.png").read_bytes()[:200])
+    for name, mode in [("small.png", "L"), ("deep.png", "I;16"), ("clear.png", "LA")]:
+        Image.new(mode, (4, 4)).save(name)
+    Image.new("L", (4, 4)).save("pages.tif", save_all=True, append_images=[Image.new("L", (4, 4))])
+    if "huge" in line:
+        Image.new("1", (4097, 4096)).save("huge.png")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = restore(line)
+    assert result.exit_code == 1
+    assert message in " ".join(result.stderr.split())
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
