@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gibbous.custom.metropolis import Metropolis
     from gibbous.custom.steps import Law
     from gibbous.fields.models import Ising, Potts
+    from gibbous.images.restoring import restore
     from gibbous.models import Model, load_model, parse_model
     from gibbous.networks.loading import load_network
     from gibbous.networks.model import Network
@@ -47,6 +48,7 @@ __all__ = [
     "parse_model",
     "plot",
     "rao_blackwell",
+    "restore",
     "resume",
     "sample",
 ]
@@ -57,11 +59,13 @@ _HOMES = {
     "Conditionals": "custom.conditionals",
     "Fit": "results.fit",
     "Ising": "fields.models",
+    "Ising": "fields.models",
     "Joint": "custom.joint",
     "Law": "custom.steps",
     "Metropolis": "custom.metropolis",
     "Model": "models",
     "Network": "networks.model",
+    "Potts": "fields.models",
     "Potts": "fields.models",
     "Storage": "run.storage",
     "Until": "run.stopping",
@@ -71,6 +75,7 @@ _HOMES = {
     "load_network": "networks.loading",
     "parse_model": "models",
     "rao_blackwell": "custom.averaging",
+    "restore": "images.restoring",
     "resume": "resuming",
     "sample": "run.sampling",
 }

@@ -8,6 +8,7 @@ from gibbous.cli.check import check
 from gibbous.cli.explain import explain
 from gibbous.cli.query import query
 from gibbous.cli.report import report
+from gibbous.cli.restore import restore
 from gibbous.cli.resume import resume
 from gibbous.cli.run import run
 from gibbous.cli.summary import summary
@@ -37,5 +38,5 @@ def main(
     """Gibbs sampling for BUGS and JAGS models, networks and images, compiled to machine code."""
 
 
-for command in (run, explain, check, summary, report, resume, query):
+for command in (run, explain, check, summary, report, resume, query, restore):
     app.command()(command)
