@@ -10,6 +10,7 @@ from updates import harness
 import gibbous as gb
 from gibbous.compiler.methods import METHODS
 
+pytestmark = pytest.mark.usefixtures("blocks_always_win")
 RNG = np.random.default_rng(1)
 
 
@@ -106,6 +107,28 @@ def test_a_hidden_chain_whose_states_are_far_apart():
     for (t in 2:10) { z[t] ~ dbern(ifelse(z[t - 1], x, 1 - x)) }
     for (t in 1:10) { for (i in 1:1000) { y[t, i] ~ dnorm(5 + 5 * z[t], 1) } }"""
     check(text, {"y": y}, [(lambda x: x, 7 / 11)], "summed out", draws=2000)
+
+
+@pytest.mark.parametrize("chance", ["0.5 * allowed[i]", "0.5 * allowed[i] * (1 + z[i - 1]) / 2"])
+def test_a_state_that_is_ruled_out_although_the_data_favour_it(chance):
+    """The first count belongs with the large ones by thousands of nats, but cannot join them."""
+    y, allowed = np.array([0, 2000, *[100] * 5, *[2000] * 5]), np.arange(12) != 1
+    text = f"""x ~ dgamma(1, 0.01); z[1] ~ dbern(0.5); y[1] ~ dpois(z[1])
+    for (i in 2:12) {{ z[i] ~ dbern({chance}); y[i] ~ dpois(ifelse(z[i], 2000, x)) }}"""
+    check(text, {"y": y, "allowed": allowed}, [(lambda x: x, 2501 / 6.01)], "summed out")
+
+
+def test_mass_that_rounds_to_one_is_kept():
+    text = """w ~ dbeta(0.1, 0.1); p ~ dbeta(1, 1); x <- w > 1 - 1.0E-9
+    for (i in 1:12) { z[i] ~ dbern(w); y[i] ~ dbin(z[i] * p, 4) }"""
+    check(text, {"y": np.ones(12)}, [(lambda x: x, stats.beta.cdf(1e-9, 0.1, 12.1))], "summed out")
+
+
+def test_bounds_that_are_a_formality_cost_no_digits():
+    text = """for (k in 1:2) { x[k] ~ dunif(-1.0E10, 1.0E10) }
+    y[1] ~ dlogis(x[1], 1.0E7); y[2] ~ dlogis(x[2] - x[1], 1.0E7)"""
+    variances = np.array([1, 2]) * np.pi**2 / 3
+    check(text, {"y": [0, 0]}, [(lambda x: np.square(1e7 * x), variances)], "tuned block")
 
 
 def test_censored_times_with_their_rate():

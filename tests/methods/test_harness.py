@@ -13,6 +13,7 @@ from gibbous.run.kernel import SCANS
 from gibbous.updates.moves import Choice
 from gibbous.updates.slice import RealSlice
 
+pytestmark = pytest.mark.usefixtures("blocks_always_win")
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
@@ -67,6 +68,5 @@ def test_a_missing_correction_is_caught(monkeypatch):
 
 
 def test_the_tether_keeps_the_draw_exact(monkeypatch):
-    monkeypatch.setattr(joint, "TETHER", 0.5)
-    monkeypatch.setattr("gibbous.methods.gaussian.system.FRAGILE", 0.3)
+    monkeypatch.setattr(joint, "TETHER", 4.0)
     geweke(CASES["a normal hierarchy"])

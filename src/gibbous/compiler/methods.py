@@ -64,7 +64,7 @@ def improve(graph: Graph, plain: Sequence[Move], methods: Collection[str]) -> li
     for summable in sums:
         states = summable.summed
         unused = summable.choices[0] not in grouping.replaced
-        if unused and isinstance(states, DiscreteStates) and states.forest.branches:
+        if unused and isinstance(states, DiscreteStates) and states.is_linked:
             moves.insert(0, states)
             taken.update(summable.choices)
 

@@ -34,6 +34,10 @@ class CensoredValues:
     def pieces(self) -> Sequence[Piece]:
         return self.choice.pieces
 
+    @property
+    def is_linked(self) -> bool:
+        return False
+
     def code(self, lanes: int) -> CensoredValues:
         return self
 

@@ -18,6 +18,8 @@ from gibbous.graph.relations import Draw
 from gibbous.jit import Cell, Operand, Value
 from gibbous.jit.linalg import Array, Buffer
 
+FAR = 100.0
+
 Get = Callable[[Operand], Value]
 Put = Callable[[Operand, Value], None]
 
@@ -93,12 +95,23 @@ def scale_of(graph: Graph, draw: Draw) -> Scale | None:
     """None for a node that is discrete, or has a support of another kind."""
     elements = math.prod(int(np.max(axis.extent)) for axis in draw.target.axes)
     if isinstance(draw.law, ScalarDistribution):
-        return None if draw.law.discrete else Interval(1, draw.facts.low, draw.facts.high)
+        low, high = draw.facts.low, draw.facts.high
+        # Measured from a bound that is only a formality, a value near zero would lose its digits.
+        far = low < -FAR, high > FAR and low < 0
+        interval = Interval(1, -math.inf if far[0] else low, math.inf if far[1] else high)
+        return None if draw.law.discrete else interval
     if draw.law.name in ("dmnorm", "dmnorm.vcov", "dmt"):
         return Interval(elements, -math.inf, math.inf)
     # A small concentration puts mass on the very edge, and zero holds an element there.
     inside = draw.law.name == "ddirch" and draw.arguments[0].facts.low >= 0.2
     return Simplex(elements) if inside and elements > 1 else None
+
+
+def reaches_the_edge(draw: Draw) -> bool:
+    """Whether a prior may have mass closer to 0 or 1 than a float can get, which an exact draw
+    keeps at the edge and a block would lose."""
+    least = {"dbeta": (0.05, 0.5), "dgamma": (0.05,)}.get(draw.law.name, ())
+    return any(shape.facts.low < bar for shape, bar in zip(draw.arguments, least, strict=False))
 
 
 class Coordinates:

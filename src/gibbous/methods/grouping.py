@@ -12,7 +12,7 @@ from gibbous.graph.blocks import block_of
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.footprints import Footprint
 from gibbous.methods.base import indices_are_safe
-from gibbous.methods.coordinates import scale_of
+from gibbous.methods.coordinates import reaches_the_edge, scale_of
 from gibbous.methods.kinship import by_equal_children, by_shared_children, children_of
 from gibbous.methods.tuned import Summed, TunedBlock
 from gibbous.updates.moves import Choice
@@ -20,7 +20,6 @@ from gibbous.updates.slice import PathSlice
 
 LARGEST_BLOCK = 30
 FEW = 4  # more nodes than this with unknown parents are random effects, not parameters
-SAFE_SIZE = 12  # proposals for a larger block may well fail
 LOOSE = 3  # a block is loose if a member has fewer than one in so many of its children
 
 
@@ -74,7 +73,8 @@ class Grouping:
         near = choice.footprint
         scale, nodes = scale_of(self._graph, near.draw), self._graph.nodes_of(near.draw)
         summed = any(summable.nodes[nodes][near.rows].any() for summable in self._sums)
-        usable = not summed and indices_are_safe(near.touches)
+        lossy = not self._is_sliced(choice) and reaches_the_edge(near.draw)
+        usable = not summed and not lossy and indices_are_safe(near.touches)
         return scale.elements - scale.lost if scale and usable else 0
 
     def _is_sliced(self, choice: Choice) -> bool:
@@ -117,10 +117,8 @@ class Grouping:
             return None
         own = [choice for choice in chosen if choice not in self._drawn_jointly]
         one_by_one = sum(_work(choice.footprint) * self._sizes[choice] for choice in chosen)
-        # Slices of such a block cost far more than moving its nodes one at a time.
-        dispensable = whole and (
-            size > SAFE_SIZE if sums else LOOSE * one_by_one < size * _work(block)
-        )
+        # A pass of such a block costs far more than moving its nodes one at a time.
+        dispensable = bool(sums) or (whole and LOOSE * one_by_one < size * _work(block))
         latent = [choice for summable in sums for choice in summable.choices]
         standby = (
             [*latent, *own] if dispensable else [c for c in own if whole and not self._is_sliced(c)]
@@ -130,7 +128,7 @@ class Grouping:
                 members = chosen.get(choice, np.arange(choice.count))
                 self.replaced.setdefault(choice, []).append(members.ravel())
         summed = [summable.summed for summable in sums]
-        return TunedBlock(block, 0 if dispensable else sliced, summed, standby, dispensable)
+        return TunedBlock(block, sliced, summed, standby, dispensable)
 
 
 def _work(footprint: Footprint) -> int:

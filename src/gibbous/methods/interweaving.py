@@ -22,6 +22,7 @@ from gibbous.updates.moves import Choice, Move, Turns
 from gibbous.updates.slice import PathSlice
 
 FEWEST_EFFECTS = 3  # for each parameter
+LEAST_SHARE = 0.1  # of its children, since any others still pin it
 LARGEST = 9  # elements of one parameter, each of which costs a pass over the likelihood
 WORTHWHILE = 0.6  # the mean jump at which the move runs in every sweep, over that of other moves
 SELDOM = 16  # otherwise it runs once in so many, in case burn-in missed a funnel
@@ -95,7 +96,8 @@ def non_centred(choice: Choice, latent: Set[Draw]) -> NonCentred | None:
     carried = [effect for effect in latent if effect in reached - unsuited and effect is not draw]
     if draw.law.discrete or math.prod(near.shape) > LARGEST:
         return None
-    if sum(effect.count for effect in carried) < FEWEST_EFFECTS * choice.count:
+    effects, children = (sum(r.count for r in relations) for relations in (carried, reached))
+    if effects < max(FEWEST_EFFECTS * choice.count, LEAST_SHARE * children):
         return None
     footprint = Reach(near.graph, draw, search_actions(near.graph), carried).footprint(near.rows)
     # An effect may be reached by further parameters once others pass the change on.

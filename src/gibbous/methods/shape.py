@@ -27,15 +27,15 @@ class Shape:
     def __init__(self, n: int, start: Operand = 0) -> None:
         self.n, layout = n, Layout(start)
         self.fresh, self.sweeps, self.due, self.weight = (layout.number() for _ in range(4))
-        self.acceptance = layout.number()
-        self.widths, self.centre, self.mean = (layout.array(n) for _ in range(3))
+        self.acceptance, self.rival = layout.number(), layout.number()
+        self.widths, self.centre, self.mean, self.jumps = (layout.array(n) for _ in range(4))
         self.axes, self.factor, self.scatter = (layout.array(n, n) for _ in range(3))
         self.size = layout.size
 
     def set_up(self) -> None:
         def square(i: Value, j: Value) -> None:
             self.axes[i, j] = self.factor[i, j] = i == j
-            self.scatter[i, j] = self.centre[i] = 0.0
+            self.scatter[i, j] = self.centre[i] = self.jumps[i] = 0.0
 
         with jit.when(self.fresh.get()):
             for number in (self.fresh, self.sweeps, self.weight, self.acceptance):
@@ -65,6 +65,18 @@ class Shape:
             self.weight.set(kept * self.weight.get())
             with jit.loop(0, n) as i, jit.loop(0, i + 1) as j:
                 self.scatter[i, j] *= kept
+
+    def watch(self, before: Array, after: Array, rate: Value) -> None:
+        """Keep `rival` at the effective draws that another move gives for the worst coordinate.
+
+        Its mean squared jump is 2 (1 - r) variances, at an autocorrelation of r.
+        """
+        worst = jit.Cell(1.0)
+        with jit.loop(0, self.n) as i:
+            self.jumps[i] += rate * (ops.square(after[i] - before[i]) - self.jumps[i])
+            share = self.jumps[i] * self.weight.get() / (2 * self.scatter[i, i])
+            worst.set(jit.where(share < worst.get(), share, worst.get()))
+        self.rival.set(worst.get() / (2 - worst.get()))
 
     def _fit_moments(self) -> Value:
         n, weight = self.n, self.weight.get()

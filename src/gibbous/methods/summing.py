@@ -20,7 +20,7 @@ from gibbous.graph.forests import Factor, Forest, forest_of, states_of
 from gibbous.graph.steps import Part, Step, Touch, interleaved
 from gibbous.graph.terms import Read, Term, walk
 from gibbous.jit import FLOAT, Cell, Operand, Value
-from gibbous.jit.linalg import Buffer
+from gibbous.jit.linalg import Array, Buffer
 from gibbous.methods.base import Layout, indices_are_safe, merged
 from gibbous.updates.enumeration import Enumeration
 from gibbous.updates.moves import Choice, Move, Turns
@@ -28,7 +28,8 @@ from gibbous.updates.moves import Choice, Move, Turns
 FEWEST_NODES = 8  # fewer have many children each, and so are costly to sum and seldom stick
 MOST_STATES, MOST_WEIGHTS = 40, 4_000_000  # of one node, and of all of them
 UNROLLED = 4  # with so few states, each gets code of its own, in which its value is a constant
-LEAST_LOG_WEIGHT = -690.0  # a possible state never underflows to an impossible one
+LEAST_LOG_WEIGHT = -500.0  # a possible state never underflows to an impossible one
+LEAST_SURE_TOTAL = 1e-200  # far enough above that floor not to be affected by it
 
 SiteAt = Callable[[Factor, Cursor], Site]
 
@@ -52,6 +53,10 @@ class DiscreteStates(Move):
     @property
     def pieces(self) -> Sequence[Piece]:
         return self.forest.pieces
+
+    @property
+    def is_linked(self) -> bool:
+        return bool(self.forest.branches)
 
     def describe(self) -> list[str]:
         return ["filtered along their links, and then all drawn exactly"]
@@ -106,8 +111,7 @@ class _Given(Site):
 class _Filter:
     def __init__(self, forest: Forest, lanes: int) -> None:
         self.forest, self.lanes, self.count = forest, lanes, len(forest.states)
-        # It holds log b until a node is reached, and then b over its largest entry.
-        self._table = jit.shared_scratch(forest.size * self.count, lanes=lanes)
+        self._table = jit.shared_scratch(forest.size * self.count, lanes=lanes)  # of log b
         parts = [Part(Touch(factor.draw), factor.rows) for factor in forest.branches]
         self._downward = interleaved(forest.graph, parts, 1) if parts else None
 
@@ -166,23 +170,42 @@ class _Filter:
 
         return self._by_state(probability, site.lanes)
 
-    def _close(self, factor: Factor, cursor: Cursor) -> Callable[[Site], Value]:
-        """Turn a node's log b into b, and give its message as a function of its parents."""
-        start, top = cursor[factor.own] * self.count, Cell(-math.inf, self.lanes)
-        self._each_state(lambda k: top.set(jit.at_least(top.get(), self._table[start + k])))
+    def _logs(self, factor: Factor, cursor: Cursor) -> Buffer:
+        start = cursor[factor.own] * self.count
+        return self._by_state(lambda k: self._table[start + k], self.lanes)
 
-        def scaled(k: Operand) -> Value:
-            log = self._table[start + k]
-            weight = ops.exp(jit.at_least(log - top.get(), LEAST_LOG_WEIGHT))
-            return jit.where(log > -math.inf, weight, 0.0)
+    def _scaled(self, logs: Array, among: Array | None = None) -> tuple[Buffer, Value]:
+        """b over its largest entry, and the logarithm of that, counting the possible states."""
+        kept = self._by_state(
+            lambda k: jit.where(among[k] > 0, logs[k], -math.inf) if among else logs[k], logs.lanes
+        )
+        top = Cell(-math.inf, logs.lanes)
+        self._each_state(lambda k: top.set(jit.at_least(top.get(), kept[k])))
+        if logs.lanes == 1 and self.count <= UNROLLED:
+            together = _weight(jit.pack([kept[k] for k in range(self.count)]), top.get())
+            return self._by_state(together.lane, 1), top.get()
+        return self._by_state(lambda k: _weight(kept[k], top.get()), logs.lanes), top.get()
 
-        weights = self._by_state(scaled, self.lanes)
-        self._each_state(lambda k: self._table.__setitem__(start + k, weights[k]))
+    def _message(self, logs: Array, prior: Array) -> Value:
+        """log sum(P(z = k) b(k))"""
+        weights, top = self._scaled(logs, prior)
+        return top + ops.log(self._dot(prior, weights))  # type: ignore[no-any-return]
+
+    def _dot(self, prior: Array, weights: Array) -> Value:
+        return jit.total(self.count, lambda k: prior[k] * weights[k])
+
+    def _messages(self, logs: Array) -> Callable[[Site], Value]:
+        """As `_message`, for each state of the parent. They share one scaling, unless it was set
+        by a state that the parent rules out, and so has lost the others."""
+        weights, top = self._scaled(logs)
 
         def message(site: Site) -> Value:
             prior = self._prior(site)
-            total = jit.total(self.count, lambda k: prior[k] * weights[k])
-            return top.get() + ops.log(total)  # type: ignore[no-any-return]
+            total = self._dot(prior, weights)
+            result = Cell(top + ops.log(total))
+            with jit.when(((total > 0) & (total < LEAST_SURE_TOTAL)).any()):
+                result.set(self._message(logs, prior))
+            return result.get()
 
         return message
 
@@ -203,9 +226,12 @@ class _Filter:
         self._visit(forest.leaves, lambda f, at: self._add(f, site_at(f, at), Site.log_density))
         self._visit_branches(
             self._downward and self._downward.reversed(),
-            lambda f, at: self._add(f, site_at(f, at), self._close(f, at)),
+            lambda f, at: self._add(f, site_at(f, at), self._messages(self._logs(f, at))),
         )
-        self._visit(forest.roots, lambda f, at: total.add(self._close(f, at)(site_at(f, at))))
+        self._visit(
+            forest.roots,
+            lambda f, at: total.add(self._message(self._logs(f, at), self._prior(site_at(f, at)))),
+        )
         return total.get()
 
     def log_likelihood(self, trial: Trial) -> Value:
@@ -219,7 +245,9 @@ class _Filter:
         def draw(factor: Factor, cursor: Cursor) -> None:
             site, start = Site(factor.draw, cursor), cursor[factor.own] * self.count
             prior = self._prior(site)
-            weights = self._by_state(lambda k: prior[k] * table[(start + k) * self.lanes + lane], 1)
+            logs = self._by_state(lambda k: table[(start + k) * self.lanes + lane], 1)
+            scaled = self._scaled(logs, prior)[0]
+            weights = self._by_state(lambda k: prior[k] * scaled[k], 1)
             total = jit.total(self.count, weights.__getitem__)
             state = self.forest.states.start + choose(weights, total)
             with jit.when(total > 0):
@@ -228,6 +256,10 @@ class _Filter:
 
         self._visit(self.forest.roots, draw)
         self._visit_branches(self._downward, draw)
+
+
+def _weight(log: Value, top: Value) -> Value:
+    return jit.where(log > -math.inf, ops.exp(jit.at_least(log - top, LEAST_LOG_WEIGHT)), 0.0)
 
 
 class _Whole(_Given):

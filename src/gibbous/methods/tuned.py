@@ -27,8 +27,10 @@ from gibbous.updates.slicing import slice_step
 LANES = 4
 EXTRA_DF = 4  # of the proposal, beyond one for each dimension
 STICKY = 5  # a weight so many times that of the proposals makes their acceptance unlikely
-FREE_SLICE_EVERY = 16
+FREE_SLICE_EVERY, RETRY_EVERY = 32, 128
+UNDECIDED = 400  # sweeps of burn-in
 GOOD_ACCEPTANCE, HOPELESS = 0.5, 0.1
+COST, COST_BESIDE_COSTLY = 2.5, 1.0  # of a dispensable block, in sweeps of its standby updates
 
 
 class Sum(Protocol):
@@ -45,6 +47,10 @@ class Summed(Protocol):
     @property
     def pieces(self) -> Sequence[Piece]: ...
 
+    @property
+    def is_linked(self) -> bool:
+        """Whether the nodes read one another, and so mix slowly one at a time."""
+
     def code(self, lanes: int) -> Sum: ...
 
 
@@ -58,8 +64,8 @@ class TunedBlock(Move):
     fitted axes, within the region where that holds: the proposals fix the region, and the move
     leaves p invariant inside it. Burn-in, and an occasional later sweep, also slice freely.
 
-    The `standby` updates run too, if proposals often fail. If those cover every node and proposals
-    nearly always fail, the block moves only now and then.
+    The `standby` updates run too, if proposals often fail. If they cover every node, the block is
+    `dispensable`: burn-in compares the two, and unless the block wins it moves only now and then.
     """
 
     block: Block
@@ -103,17 +109,36 @@ class TunedBlock(Move):
     def emit(self, turns: Turns, tuning_start: int) -> None:
         code, layout = _Code(self, tuning_start), Layout(tuning_start)
         layout.take(self.count * Shape(code.n).size)
-        slices = max(1, self.sliced if self.sums else min(code.n, 2 * self.sliced))
+        slices = 1 if self.dispensable else min(code.n, 2 * self.sliced)
         with turns() as number:
             shape = code.shape(number)
             shape.set_up()
-            hopeless = (shape.acceptance.get() < HOPELESS) & ~learning() & self.dispensable
-            with jit.when(~hopeless | every(FREE_SLICE_EVERY)):
+            wins = self._wins(shape) if self.dispensable else jit.stage(True)
+            # Late in burn-in, the one that is losing needs only an occasional turn.
+            both = learning() & ((shape.sweeps.get() < UNDECIDED) | every(4)) & self.dispensable
+            with jit.when(wins | both | every(RETRY_EVERY)):
                 lane = code.move(number, slices)
                 for summed in code.sums:
                     summed.redraw(lane, layout)
-            with jit.when(shape.acceptance.get() < GOOD_ACCEPTANCE):
-                emit_whole(self.standby, layout)
+            with jit.when(~wins | both | (shape.acceptance.get() < GOOD_ACCEPTANCE)):
+                self._stand_in(code, number, layout)
+
+    def _wins(self, shape: Shape) -> Value:
+        """Independent proposals that are accepted at rate a give a / (2 - a) effective draws."""
+        costly = self.sliced or any(summed.is_linked for summed in self.sums)
+        rate, cost = shape.acceptance.get(), COST_BESIDE_COSTLY if costly else COST
+        return (rate > HOPELESS) & (rate / (2 - rate) > cost * shape.rival.get())
+
+    def _stand_in(self, code: _Code, number: Value, layout: Layout) -> None:
+        watching = learning() & self.dispensable
+        with jit.when(watching):
+            code.free(number)
+        before = code.y.vector(code.y.__getitem__)
+        emit_whole(self.standby, layout)
+        if self.dispensable:
+            with jit.when(watching):
+                code.free(number)
+                code.shape(number).watch(before, code.y, TUNING[LEARNING_RATE])
 
 
 class _Code:
@@ -126,7 +151,7 @@ class _Code:
         self._df = n + EXTRA_DF
         self.y, self._direction, self._points = self._vector(), self._vector(), self._vector(LANES)
         self._at_points, self._line = jit.Subroutine(self._density), jit.Subroutine(self._on_line)
-        self.slices = jit.Subroutine(self._slices)
+        self.slices, self.free = jit.Subroutine(self._slices), jit.Subroutine(self._free)
 
     def _vector(self, lanes: int = 1) -> Buffer:
         vector = Buffer((self.n,), (self.n,), lanes)
@@ -135,6 +160,10 @@ class _Code:
 
     def shape(self, number: Value) -> Shape:
         return Shape(self.n, self.group.tuning_start + number * Shape(self.n).size)
+
+    def _free(self, number: Value) -> None:
+        """Set y from the chain."""
+        self.y.fill(self._coordinates.free(self.group.member(number).current()).__getitem__)
 
     def _density(self, number: Value) -> Value:
         x, total = self._coordinates.bind(self._points)
@@ -173,7 +202,7 @@ class _Code:
             pairs = (now, now), (now, step), (step, step)
             a, b, c = (jit.total(n, lambda k: left[k] * right[k]) for left, right in pairs)
             width = jit.at_least(shape.widths[i], NARROWEST)
-            step_out = (TUNING[STEPPING_OUT] != 0) | (bar == -math.inf)
+            step_out = (TUNING[STEPPING_OUT] != 0) | ((bar == -math.inf) & ~learning())
             move, lane = slice_step(self._line, [number, bar, a, 2 * b, c], width, LANES, step_out)
             with jit.when(move != 0):
                 self.group.member(number).adopt(lane, LANES)
@@ -184,7 +213,7 @@ class _Code:
         """Returns the lane of the latest trial that is the state afterwards."""
         member, shape = self.group.member(number), self.shape(number)
         with member.in_hand():
-            self.y.fill(self._coordinates.free(member.current()).__getitem__)
+            self.free(number)
             with jit.when(learning() | every(FREE_SLICE_EVERY)):
                 early = learning() & (shape.sweeps.get() < 2 * SETTLED)
                 self.slices(number, jit.where(early, slices, 1), -math.inf)

@@ -29,10 +29,11 @@ from gibbous.methods.gaussian.curved import Curved, CurvedCode
 from gibbous.methods.gaussian.factors import Factor
 from gibbous.methods.gaussian.rows import Predictor
 from gibbous.methods.gaussian.sparsity import Pattern
-from gibbous.methods.gaussian.system import FRAGILE, System
+from gibbous.methods.gaussian.system import System
 from gibbous.updates.moves import Move, Turns
 
-TETHER = 100 * FRAGILE
+# A pivot below a tenth of this share of its diagonal entry has few digits left. Sums need more.
+TETHER, TETHER_WITH_SUMS = 1e-11, 1e-7
 QUARTER_TURN = math.pi / 2
 MOST_STEPS = 16
 WANTED_ACCEPTANCE, POOR_ACCEPTANCE = 0.75, 0.5
@@ -93,11 +94,12 @@ class JointGaussian(Move):
             factor.add_to(system)
 
     def _factorise(self, system: System, sturdy: Tuned) -> Value:
+        tether = TETHER_WITH_SUMS if self.zeros else TETHER
         with jit.when(sturdy.get() == 0), jit.loop(0, system.size) as j:
-            pull = TETHER * system.numbers[system.start_of(j)]
+            pull = tether * system.numbers[system.start_of(j)]
             system.numbers[system.start_of(j)] += pull
             system.shift[j] += pull * system.x[j] + ops.sqrt(pull) * random.normal()
-        sound = system.factorise()
+        sound = system.factorise(tether / 10)
         sturdy.set(jit.where(sound, sturdy.get(), 0.0))
         system.centre()
         return sound

@@ -10,8 +10,6 @@ from gibbous.jit import Cell, Operand, Pointer, Value
 from gibbous.methods.base import shifted
 from gibbous.methods.gaussian.sparsity import Pattern
 
-FRAGILE = 1e-10  # a pivot so far below its diagonal entry has few digits left
-
 
 class System:
     """`numbers` holds the lower triangle of Q, then h. Factorising puts L and D there, Q = L D L'.
@@ -36,15 +34,17 @@ class System:
     def start_of(self, column: Operand) -> Value:
         return jit.table(self.pattern.starts)[column]
 
-    def factorise(self) -> Value:
-        """Whether every pivot was sound. `scale` becomes 1 / sqrt(D)."""
+    def factorise(self, fragile: float) -> Value:
+        """Whether every pivot was above that share of its diagonal entry.
+
+        `scale` becomes 1 / sqrt(D)."""
         pattern, numbers, turn, sound = self.pattern, self.numbers, Cell(0), Cell(True)
         self.fill(self._diagonal, lambda j: numbers[self.start_of(j)])
 
         def eliminate(first: int, last: int, dense: bool) -> None:
             with jit.loop(first, last) as j:
                 start, stop = self.start_of(j), self.start_of(j + 1)
-                sound.set(sound.get() & (numbers[start] > FRAGILE * self._diagonal[j]))
+                sound.set(sound.get() & (numbers[start] > fragile * self._diagonal[j]))
                 self.scale[j] = reciprocal = 1 / numbers[start]
                 with jit.loop(start + 1, stop) as entry:
                     share = numbers[entry] * reciprocal
