@@ -1,4 +1,4 @@
-"""Summaries of draws, and reasons not to trust them. ESS and R-hat come from arviz-stats."""
+"""Summaries of draws, and reasons not to trust them."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import chdtri
 
 from gibbous.arrays import Bools, Floats
+from gibbous.results import mixing
 from gibbous.results.scalars import Scalars
 from gibbous.results.stored import BLOCK
 
@@ -29,18 +30,8 @@ NAMED = 3
 SCREENED = 5000  # draws of a long chain that are looked at first
 
 
-def statistic(name: str, draws: Floats, **options: Any) -> Floats:
-    """Of draws shaped (scalar, chain, draw)."""
-    from arviz_stats.base import array_stats  # slow to import
-
-    if name == "rhat" and draws.shape[1] == 1:  # compare the halves of a single chain
-        draws = draws[:, 0, : draws.shape[2] // 2 * 2].reshape(len(draws), 2, -1)
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        return np.asarray(getattr(array_stats, name)(draws, **options), np.float64)
-
-
 def varies(draws: Floats) -> Bools:
-    """arviz-stats would give a constant a perfect ESS, so constants are set aside."""
+    """A constant would have a perfect ESS, so constants are set aside."""
     changes = (draws != draws[:, :1, :1]).any(axis=(1, 2))
     return np.asarray(changes & np.isfinite(draws).all(axis=(1, 2)))
 
@@ -56,10 +47,10 @@ def _describe(draws: Floats) -> Floats:
         table[constant, 1] = 0
     varying = varies(draws)
     if varying.any() and draws.shape[2] >= FEWEST_DRAWS:
-        table[varying, 5] = statistic("mcse", draws[varying], method="mean")
-        table[varying, 6] = statistic("ess", draws[varying], method="bulk")
-        table[varying, 7] = statistic("ess", draws[varying], method="tail", prob=(0.05, 0.95))
-        table[varying, 8] = statistic("rhat", draws[varying])
+        draws = draws[varying]
+        table[varying, 5] = table[varying, 1] / np.sqrt(mixing.mean_ess(draws))
+        table[varying, 6], table[varying, 7] = mixing.bulk_ess(draws), mixing.tail_ess(draws)
+        table[varying, 8] = mixing.r_hat(draws)
     return table
 
 
@@ -158,7 +149,7 @@ def _mixing(scalars: Sequence[tuple[Scalars, int]]) -> Floats:
     size, parts = max(1, BLOCK // math.prod(scalars[0][0].draws.shape[:2])), []
     for start in range(0, len(scalars), size):
         draws = np.stack([v.flat[:, :, offset] for v, offset in scalars[start : start + size]])
-        parts.append([statistic("ess", draws, method="bulk"), statistic("rhat", draws)])
+        parts.append([mixing.bulk_ess(draws), mixing.r_hat(draws)])
     return np.concatenate(parts, axis=1)
 
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gibbous.arrays import Bools, Floats
-from gibbous.results.diagnostics import FEWEST_DRAWS, SCREENED, statistic, suspicion, varies
+from gibbous.results import mixing
+from gibbous.results.diagnostics import FEWEST_DRAWS, SCREENED, suspicion, varies
 from gibbous.results.scalars import Scalars
 
 SUSPECTS = 10
@@ -87,14 +88,14 @@ def _worst(labels: Callable[[int], str], draws: Floats, ess: float, r_hat: float
     if not len(varying := np.flatnonzero(varies(draws))):
         return Standing("", 0.0)
     draws = draws[varying]
-    bulk = statistic("ess", draws, method="bulk")
-    least = np.fmin(bulk, statistic("ess", draws, method="tail", prob=(0.05, 0.95)))
-    r_hats = statistic("rhat", draws)
+    bulk = mixing.bulk_ess(draws)
+    least = np.fmin(bulk, mixing.tail_ess(draws))
+    r_hats = mixing.r_hat(draws)
     r_hats[np.isnan(r_hats)] = math.inf  # no chain moves, and they differ
     with np.errstate(all="ignore"):  # both R-hat^2 - 1 and 1 / ESS fall as 1 / draws
         shortfalls = np.fmax(ess / least, (r_hats**2 - 1) / (r_hat**2 - 1))
     k = int(np.argmax(shortfalls))
-    later = statistic("ess", draws[k : k + 1, :, draws.shape[2] // 2 :], method="bulk")[0]
+    later = mixing.bulk_ess(draws[k : k + 1, :, draws.shape[2] // 2 :])[0]
     words = f"{labels(varying[k])} has ESS {least[k]:,.0f} and R-hat {r_hats[k]:.4g}"
     drifting = bool(later > DRIFT * bulk[k])
     return Standing(words, float(shortfalls[k]), float(r_hats.max()), drifting)
