@@ -1,6 +1,7 @@
 """The command line, as a user meets it."""
 
 import json
+import signal
 import subprocess
 import sys
 from importlib.metadata import version
@@ -94,6 +95,18 @@ def test_ctrl_c_prints_and_saves_the_draws_and_resume_finishes():
     resumed = gibbous("resume run --json --output fit.nc")
     assert resumed.stdout == gibbous(f"{RUN.replace('model', 'moved')} --json").stdout
     assert gb.load_fit("fit.nc")["mu"].shape == (4, 1000)
+
+
+@pytest.mark.parametrize("options", ["", "--on-disk"])
+def test_a_second_ctrl_c_does_not_lose_the_draws(options, monkeypatch):
+    def pressing_again(fit, path, save=gb.Fit.save):
+        signal.raise_signal(signal.SIGINT)
+        save(fit, path)
+
+    monkeypatch.setattr(gb.Fit, "save", pressing_again)
+    with pressing_ctrl_c(after=1030):
+        assert gibbous(f"{RUN} --output fit.nc {options}").exit_code == 130
+    assert gb.load_fit("fit.nc")["mu"].shape == (4, 30)
 
 
 def test_a_late_failure_prints_and_saves_the_draws():

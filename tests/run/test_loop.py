@@ -58,6 +58,12 @@ def test_ctrl_c_keeps_the_draws_so_far(jobs):
     assert_same(fit.extend(2), gb.sample(model, draws=11, **SHORT))
 
 
+def test_ctrl_c_in_the_last_batch_does_not_discredit_a_whole_run():
+    with ctrl_c(after=20 + 3 * 4) as caught:
+        gb.sample(laws(), draws=4, **SHORT)
+    assert_same(caught.value.fit, gb.sample(laws(), draws=4, **SHORT))
+
+
 def test_ctrl_c_in_burn_in_ends_the_threads():
     with ctrl_c(after=1000) as caught:
         gb.sample(text(), burn_in=ENDLESS, jobs=2)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,14 +62,26 @@ class Destinations:
 
     def hand_over(self, fit: "Fit") -> None:
         """Every file is tried, and the summary printed, even if one of them fails."""
+        ways = (self.output, fit.save), (self.csv, fit.save_csv), (self.coda, fit.save_coda)
+        saves = [partial(save, path) for path, save in ways if path]
         with ExitStack() as steps:  # which runs them last first
             if self.report:
                 steps.callback(_write_report, fit, self.report)
             steps.callback(print_fit, fit, self.json)
-            saves = (self.coda, fit.save_coda), (self.csv, fit.save_csv), (self.output, fit.save)
-            for path, save in saves:
-                if path:
-                    steps.callback(save, path)
+            for save in reversed(saves[1:]):
+                steps.callback(save)
+            if saves:
+                _despite_ctrl_c(saves[0])
+
+
+def _despite_ctrl_c(save: Callable[[], None]) -> None:
+    """Until one file holds the draws, an impatient second Ctrl-C would lose them."""
+    from gibbous.run.interrupts import Interrupts
+
+    with Interrupts() as interrupts:
+        save()
+    if interrupts.asked:
+        raise KeyboardInterrupt
 
 
 def _write_report(fit: "Fit", path: Path) -> None:

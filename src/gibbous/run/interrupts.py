@@ -1,20 +1,25 @@
-"""Ctrl-C, put off until the chains are between batches, so that the run can go on later."""
+"""Ctrl-C, put off until the chains are between batches and their draws are safe."""
 
 from __future__ import annotations
 
 import _thread
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 GRACE_SECONDS = 0.7  # after which a batch is abandoned, as it is at a second Ctrl-C
 
 
 class Interrupts:
-    """A program that handles the signal itself, or runs chains in another thread, is left alone."""
+    """Within it, Ctrl-C only sets `asked`, however often it is pressed.
+
+    A program that handles the signal itself, or runs chains in another thread, is left alone.
+    """
 
     def __init__(self) -> None:
-        self.asked = self._installed = False
+        self.asked = self._installed = self._impatient = False
         self._timer = threading.Timer(GRACE_SECONDS, _thread.interrupt_main)
 
     def __enter__(self) -> Self:
@@ -24,17 +29,26 @@ class Interrupts:
             self._installed = True
         return self
 
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """For work that is broken off if it does not soon heed `asked`."""
+        self._impatient = True
+        try:
+            yield
+        finally:
+            self._impatient = False
+            self._timer.cancel()
+            if self._timer.is_alive():
+                self._timer.join()
+
     def _handle(self, *_: object) -> None:
-        if not self.asked:
-            self.asked = True
-            self._timer.start()
-        elif self._installed:
+        again, self.asked = self.asked, True
+        if self._impatient and again:
+            self._impatient = False
             raise KeyboardInterrupt
+        if self._impatient:
+            self._timer.start()
 
     def __exit__(self, *_: object) -> None:
-        installed, self._installed = self._installed, False
-        self._timer.cancel()
-        if self._timer.is_alive():
-            self._timer.join()
-        if installed:
+        if self._installed:
             signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -64,7 +64,7 @@ class Loop:
     ) -> None:
         self.job, self.places, self.team = job, places, team
         self.position, self.record = position, record
-        self._interrupts, self._batches = Interrupts(), 0
+        self.interrupts, self._batches = Interrupts(), 0
         self._size, self._tuning, self._pace = 1, True, 0.0  # the pace is in seconds a sweep
         self._saved_at = time.monotonic()
         self._deadline = self._saved_at + (job.options.until.max_seconds or math.inf)
@@ -77,7 +77,7 @@ class Loop:
     def run(self, report: Report) -> str:
         """Returns what ended it."""
         try:
-            with self._interrupts:
+            with self.interrupts.impatient():
                 while self.position.left or not self.position.stage.ending:
                     self._pause()
                     report(self.position, self._phase())
@@ -88,13 +88,13 @@ class Loop:
                     if time.monotonic() - self._saved_at >= self.job.options.every:
                         self.save()
         except _Stop as stop:
-            return "interrupted" if self._interrupts.asked else str(stop)
+            return "interrupted" if self.interrupts.asked else str(stop)
         except KeyboardInterrupt:
             return "interrupted"
-        return "interrupted" if self._interrupts.asked else self.position.stage.ending
+        return self.position.stage.ending
 
     def _pause(self) -> None:
-        if self._interrupts.asked or time.monotonic() > self._deadline:
+        if self.interrupts.asked or time.monotonic() > self._deadline:
             raise _Stop("max_seconds")
 
     def _phase(self) -> str:

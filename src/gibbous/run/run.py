@@ -68,10 +68,26 @@ class Run:
         """Whatever stops the run early carries the fit so far."""
         job, walkers = self.job, self.walkers
         team = Local(job, walkers) if executor is None else Remote(job, walkers, executor)
-        loop, failure = Loop(job, self.places, self.position, self.record, team), None
+        loop = Loop(job, self.places, self.position, self.record, team)
+        with loop.interrupts:
+            ending, failure = self._drive(loop)
+            fit = fit_of(job, self.walkers, self.position, self.record, ending)
+            fit._continue = self._extend
+            with _carrying(fit):
+                if self.places.fit is not None and self.record.draws:
+                    fit.save(self.places.fit)
+                if failure is not None:
+                    raise failure
+                if ending == "interrupted" or loop.interrupts.asked:
+                    raise KeyboardInterrupt
+        return fit
+
+    def _drive(self, loop: Loop) -> tuple[str, GibbousError | None]:
+        """The ending, and the error if there was one."""
+        failure = None
         try:
             loop.save()
-            with progress_display(job.options.chains, self.progress) as report:
+            with progress_display(self.job.options.chains, self.progress) as report:
                 try:
                     ending = loop.run(report)
                 except GibbousError as error:
@@ -85,17 +101,8 @@ class Run:
                 failure = failure or error
         finally:
             self.position, self.record, self.whole = loop.position, loop.record, loop.whole
-            self.walkers = team.disband()
-        fit = fit_of(job, self.walkers, self.position, self.record, ending)
-        fit._continue = self._extend
-        with _carrying(fit):
-            if self.places.fit is not None and self.record.draws:
-                fit.save(self.places.fit)
-            if failure is not None:
-                raise failure
-            if ending == "interrupted":
-                raise KeyboardInterrupt
-        return fit
+            self.walkers = loop.team.disband()
+        return ending, failure
 
     def _extend(self, draws: int) -> Fit:
         if not self.whole:
