@@ -222,3 +222,11 @@ def test_a_checkpoint_saved_in_format_1_still_opens(tmp_path):
     np.testing.assert_array_equal(fit["m"][:, 9], [1.413180277534958, 1.6202291280749277])
     assert abs(summary.loc["m", "mean"] - 1.5) < 5 * summary.loc["m", "mcse_mean"]
     assert fit.moments()["u"]["mean"] == pytest.approx([1, 2], abs=5 / 4000**0.5)
+
+
+def test_the_model_of_another_run_is_not_taken_for_this_ones(tmp_path):
+    broken_off(text(), tmp_path / "own")
+    broken_off(gb.parse_model(TEXT, DATA | {"y": -DATA["y"]}), tmp_path / "other")
+    shutil.copy(tmp_path / "other" / checkpoint.MODEL, tmp_path / "own")
+    with pytest.raises(gb.GibbousError, match="from different runs"):
+        gb.resume(tmp_path / "own")

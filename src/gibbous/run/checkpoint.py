@@ -46,7 +46,7 @@ class Saved:
 
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
-        self.folder, self._stamp = folder, ""
+        self.folder, self._stamp, self._fingerprint = folder, "", ""
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -82,6 +82,7 @@ class Checkpoint:
                 kind = "array" if isinstance(value, np.ndarray) else "plain"
                 arrays[f"start/{number}/{kind}/{name}"] = np.asarray(value)
         self._replace(MODEL, {"fingerprint": fingerprint, "recipe": recipe}, arrays)
+        self._fingerprint = fingerprint
 
     def log(self, job: Job, burn_in: int, tiles: Sequence[Tile] = ()) -> Log:
         with writing(self.folder):
@@ -93,6 +94,7 @@ class Checkpoint:
             log.sync()
         about = {
             "stamp": uuid.uuid4().hex,
+            "fingerprint": self._fingerprint,
             "options": asdict(job.options),
             "position": asdict(position),
             "platform": platform(),
@@ -131,7 +133,11 @@ class Checkpoint:
             ]
             tiles, self._stamp = [Tile(*tile) for tile in about["tiles"]], about["stamp"]
             run = options, Position(**where), about["platform"], about["columns"], tiles, states
+            expected = about.get("fingerprint")
         with self._reading(MODEL) as (about, arrays):
+            self._fingerprint = about["fingerprint"]
+            if expected not in (None, self._fingerprint):
+                raise GibbousError(f"{MODEL} and {STATE} in {self.folder} are from different runs")
             starts = [_start(within(f"start/{n + 1}", arrays)) for n in range(options.chains)]
             data = within("data", arrays)
             return Saved(about["fingerprint"], about["recipe"], data, starts, *run)
