@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from concurrent.futures import Executor
 from dataclasses import replace
+from pathlib import Path
 
 from gibbous.errors import GibbousError
-from gibbous.models import from_recipe
+from gibbous.models import DerivedModel, from_recipe
 from gibbous.results.fit import Fit
 from gibbous.run import arguments
 from gibbous.run.checkpoint import Checkpoint, Saved
@@ -47,14 +48,22 @@ def resume(
     return warned(fit)
 
 
+def model_in(folder: Path) -> DerivedModel:
+    return _stored_model(Checkpoint(folder).load())
+
+
+def _stored_model(saved: Saved) -> DerivedModel:
+    if saved.recipe is None:
+        raise GibbousError(
+            "the checkpoint does not hold its model, which is not BUGS text",
+            fix="Build the same model in Python, and call gb.resume(folder, model).",
+        )
+    return from_recipe(saved.recipe, saved.data)
+
+
 def _model(saved: Saved, given: Sampler | None) -> Sampler:
     if given is None:
-        if saved.recipe is None:
-            raise GibbousError(
-                "the checkpoint does not hold its model, which is not BUGS text",
-                fix="Build the same model in Python, and call gb.resume(folder, model).",
-            )
-        return from_recipe(saved.recipe, saved.data)
+        return _stored_model(saved)
     if not isinstance(given, Sampler):
         raise GibbousError(f"resume needs a model, as from load_model, not {type(given).__name__}")
     if given._fingerprint() != saved.fingerprint:

@@ -87,6 +87,32 @@ def test_a_censored_subject_has_one_entry_with_its_probability():
     assert np.allclose(found["t"], expected)
 
 
+@pytest.mark.parametrize("form", ["C", "I"])
+def test_the_censoring_of_winbugs_gives_the_probability_of_its_closed_interval(form):
+    model = bugs(
+        f"""for (i in 1:3) {{ t[i] ~ dexp(mu) {form}(low[i], )
+                             k[i] ~ dpois(mu) {form}(low[i], 3) }}""",
+        t=[1.2, NA, NA],
+        k=[NA, 2, NA],
+        low=[0, 1, 2],
+    )
+    found, count = scored(model), stats.poisson(MU)
+    assert list(found) == ["k", "t"]
+    assert np.allclose(found["t"], np.stack([np.log(MU) - 1.2 * MU, -MU, -2 * MU], axis=2))
+    chances = [count.cdf(3), count.pmf(2), count.pmf(2) + count.pmf(3)]
+    assert np.allclose(found["k"], np.log(np.stack(chances, axis=2)))
+    many = fit_of(mu=np.ones((1, 200)))
+    replicates = gb.assess.posterior_predictive(model, many, seed=1).to_datatree()
+    assert (replicates["posterior_predictive"]["t"].min("draw") < 1).all()
+
+
+def test_assessing_keeps_the_budget_of_the_usual_monitors():
+    model = bugs("y ~ dnorm(mu, 1)  twice <- 2 * mu  for (i in 1:6000) { f[i] <- i * mu }", y=1)
+    with pytest.warns(gb.GibbousWarning, match="no draws were kept of f"):
+        assert monitors_to_assess(model, None, 10, gb.Storage()) == ["mu", "twice"]
+    assert monitors_to_assess(model, None, 10, gb.Storage(moments=["f", "twice"])) == ["mu"]
+
+
 def test_two_indicators_and_a_truncation_all_count():
     model = bugs(
         """for (i in 1:2) { k[i] ~ dpois(mu) T(1, 6) }
@@ -137,7 +163,7 @@ def test_a_censored_value_that_others_read_must_be_monitored():
     )
     with pytest.raises(gb.GibbousError, match=r"depends on x, which.*\n.*monitor=\['mu', 'x'\]"):
         scored(model)
-    assert monitors_to_assess(model, None, 10) == ["mu", "x"]
+    assert monitors_to_assess(model, None, 10, gb.Storage()) == ["mu", "x"]
     found = scored(model, x=np.stack([1 + MU, 3 + 0 * MU], axis=2))["x"]
     assert np.allclose(found[..., 0], stats.norm.logsf(1, MU))
     assert np.allclose(found[..., 1], stats.norm.logpdf(3, 1 + MU))
@@ -204,4 +230,4 @@ def test_too_much_is_refused_before_it_is_computed():
     with pytest.raises(gb.GibbousError, match="Keep fewer draws"):
         gb.assess.log_likelihood(model, fit_of(mu=np.broadcast_to(1.0, (4, 10**13))))
     with pytest.raises(gb.GibbousError, match="Keep fewer draws"):
-        monitors_to_assess(model, None, 10**14)
+        monitors_to_assess(model, None, 10**14, gb.Storage())

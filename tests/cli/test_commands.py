@@ -125,6 +125,59 @@ def test_draws_on_disk_and_moments():
     assert printed["moments"]["tau"]["mean"] == pytest.approx(expected["tau"]["mean"])
 
 
+def test_every_kind_of_result_is_the_same_on_disk_and_after_resuming():
+    def results(stem):
+        return f"--assess --output {stem}.nc --csv {stem}.csv --coda {stem} --report {stem}.html"
+
+    run = f"{RUN} --draws 200 --chains 2"
+    expected = gibbous(f"{run} {results('a')}")
+    assert expected.exit_code == 0 and "\nLOO " in expected.stdout
+    tree = gb.load_fit("a.nc").to_datatree()
+    assert tree["log_likelihood"]["y"].shape == tree["posterior_predictive"]["y"].shape
+    assert np.array_equal(np.loadtxt("achain2.txt")[:200, 1], tree["posterior"]["mu"][1])
+    assert gibbous("summary a.nc").stdout == expected.stdout
+
+    with pressing_ctrl_c(after=1030):
+        assert gibbous(f"{run} --on-disk --checkpoint run {results('b')}").exit_code == 130
+    table = np.loadtxt("b.csv", delimiter=",", skiprows=1)
+    assert np.array_equal(table[:, 3], tree["posterior"]["mu"][:, :30].to_numpy().ravel())
+    assert "interrupted with 30 of 200" in Path("b.html").read_text()
+
+    for stem, command in ("b", "resume run"), ("c", f"{run} --on-disk"):
+        assert gibbous(f"{command} {results(stem)}").stdout == expected.stdout
+        assert gb.load_fit(f"{stem}.nc").to_datatree().equals(tree)
+        for end in ".csv", "index.txt", "chain2.txt", ".html":
+            assert Path(stem + end).read_text() == Path(f"a{end}").read_text()
+
+
+def test_draws_that_cannot_be_assessed_are_still_saved(monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("gibbous.assess.groups.assessed", exhausted)
+    result = gibbous(f"{RUN} --assess --output fit.nc")
+    assert result.exit_code == 1 and "out of memory" in result.stderr
+    assert gb.load_fit("fit.nc")["mu"].shape == (4, 1000)
+
+
+def test_coda_files_that_could_not_be_written_are_refused_before_the_run():
+    Path("oldchain3.txt").write_text(FILES["model.bug"])
+    stale = gibbous(f"{RUN} --chains 2 --coda old")
+    assert stale.stdout == "" and "oldchain3.txt, of a run with more chains" in stale.stderr
+    clash = gibbous(f"{RUN.replace('model.bug', 'oldchain3.txt')} --coda old")
+    assert clash.stdout == "" and "would overwrite oldchain3.txt" in clash.stderr
+
+
+def test_a_warning_about_an_odd_label_is_printed_once_and_as_text():
+    Path("sites.csv").write_text("site,y\na\x1b[2Jb,1\nc,2\n")
+    Path("sites.bug").write_text(
+        "model { for (i in 1:2) { u[i] ~ dnorm(0, 1)  y[i] ~ dnorm(u[site[i]], 1) } }"
+    )
+    printed = gibbous("run sites.bug --data sites.csv --draws 10 --seed 1").stderr
+    assert printed.count("sample size (ESS) is low") == 1
+    assert "[2Jb" in printed and "\x1b" not in printed
+
+
 def test_explain():
     result = gibbous("explain model.bug --data y.R --data n.R")
     assert (result.exit_code, result.stderr) == (0, "")
@@ -150,6 +203,8 @@ def test_version():
         (f"{RUN} --output y.R", 1, "would overwrite"),
         (f"{RUN} --output {'x' * 300}/fit.nc", 1, "cannot write"),
         (f"{RUN} --on-disk", 1, "needs --output"),
+        (f"{RUN} --moments tau", 1, "needs --output or --json"),
+        (f"{RUN} --moments tau --assess --json", 1, "needs the draws of tau"),
         (f"{RUN} --checkpoint-every 5", 1, "needs --checkpoint"),
         (f"{RUN} --checkpoint y.R", 1, "cannot write to"),
         (f"{RUN} --max-seconds 0", 1, "max_seconds must be"),

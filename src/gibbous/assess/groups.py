@@ -27,6 +27,8 @@ from gibbous.results.criteria import LOG_LIKELIHOOD, NOTES
 from gibbous.results.display import size
 from gibbous.results.findings import Findings
 from gibbous.results.fit import Fit
+from gibbous.run.job import affordable
+from gibbous.run.storage import Storage
 
 MEMORY_SHARE = 0.5  # the most that one group may take
 
@@ -99,7 +101,9 @@ def prior_predictive(model: DerivedModel, *, draws: int = 1000, seed: int | None
     return _with(Fit({}, {}, {"seed": seed}), groups)
 
 
-def monitors_to_assess(model: DerivedModel, monitor: Sequence[str] | None, draws: int) -> list[str]:
+def monitors_to_assess(
+    model: DerivedModel, monitor: Sequence[str] | None, draws: int, storage: Storage
+) -> list[str]:
     """What a run must keep for `assessed`, beside the user's choice or else the usual monitors.
 
     It refuses at once what could not be assessed after so many draws in all.
@@ -110,8 +114,20 @@ def monitors_to_assess(model: DerivedModel, monitor: Sequence[str] | None, draws
     _check_memory(
         1, draws, sum(draw.count + len(draw.target.cells(draw.count)[1]) for draw in data)
     )
-    chosen = model._usual_monitors() if monitor is None else monitor
-    return list(dict.fromkeys([*chosen, *subject.observations.inputs]))
+    inputs = subject.observations.inputs
+    if averaged := [n for n in storage.moments if n in inputs and n not in (monitor or ())]:
+        raise GibbousError(
+            f"--assess needs the draws of {', '.join(averaged)}, of which --moments keeps none",
+            fix="Leave out one of the two options, or name the variable in --monitor too.",
+        )
+    if monitor is None:
+        usual = model._usual_monitors()
+        others = {n: usual[n] for n in usual if n not in inputs and n not in storage.moments}
+        kept, notes = affordable(others, draws, storage.on_disk is not None)
+        for note in notes:
+            _warn(note)
+        monitor = [name for name in usual if name in inputs or name in kept]
+    return list(dict.fromkeys([*monitor, *inputs]))
 
 
 def assessed(model: DerivedModel, fit: Fit) -> Fit:

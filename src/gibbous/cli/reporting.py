@@ -27,7 +27,7 @@ def reporting(checkpoint: Path | None = None) -> Iterator[None]:
         except KeyboardInterrupt as interrupt:
             interrupted, checkpoint = True, checkpoint if hasattr(interrupt, "fit") else None
     sys.stdout.flush()
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
+    for message in dict.fromkeys(printable(str(warning.message)) for warning in caught):
         printing.notice("Warning", message)
     if failure:
         printing.notice("Error", failure)

@@ -1,6 +1,7 @@
 """gibbous resume"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 import gibbous as gb
 from gibbous.cli.reporting import reporting
 from gibbous.cli.running import (
+    Assess,
     Coda,
     Csv,
     Destinations,
@@ -17,6 +19,7 @@ from gibbous.cli.running import (
     Output,
     Report,
     Scheduler,
+    assessing,
     cluster,
     deliver,
 )
@@ -30,13 +33,17 @@ def resume(
     csv: Csv = None,
     coda: Coda = None,
     report: Report = None,
+    assess: Assess = False,
     json: Json = False,
 ) -> None:
     """Finish a run from its checkpoint, and print a summary."""
+    from gibbous.resuming import model_in
+
     with reporting(folder), cluster(scheduler) as executor:
         destinations = Destinations(output, csv, coda, report, json)
         destinations.check([*folder.glob("checkpoint*")])
-        deliver(
-            lambda: gb.resume(folder, jobs=jobs, executor=executor, progress=sys.stderr.isatty()),
-            destinations,
+        finish = partial(
+            gb.resume, folder, jobs=jobs, executor=executor, progress=sys.stderr.isatty()
         )
+        model = partial(model_in, folder)
+        deliver(partial(assessing, finish, model) if assess else finish, destinations)

@@ -1,11 +1,10 @@
 """gibbous run"""
 
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +21,7 @@ from gibbous.cli.loading import (
 )
 from gibbous.cli.reporting import reporting
 from gibbous.cli.running import (
+    Assess,
     Coda,
     Csv,
     Destinations,
@@ -30,13 +30,10 @@ from gibbous.cli.running import (
     Output,
     Report,
     Scheduler,
+    assessing,
     cluster,
     deliver,
 )
-
-if TYPE_CHECKING:
-    from gibbous.models import DerivedModel
-    from gibbous.results.fit import Fit
 
 _LONG = "Long runs"
 
@@ -82,14 +79,7 @@ def run(
     csv: Csv = None,
     coda: Coda = None,
     report: Report = None,
-    assess: Annotated[
-        bool,
-        typer.Option(
-            "--assess",
-            help="Add the log-likelihood and predictive draws; print LOO, WAIC and DIC.",
-            rich_help_panel="Results",
-        ),
-    ] = False,
+    assess: Assess = False,
     json: Json = False,
     until_ess: Annotated[
         int | None, _long("N", "Go on until R-hat is 1.01 and every ESS is this.", min=1)
@@ -114,9 +104,11 @@ def run(
     """Sample a model's posterior and print a summary."""
     with reporting(checkpoint):
         destinations = Destinations(output, csv, coda, report, json)
-        destinations.check([model, *(data or []), *(inits or [])])
+        destinations.check([model, *(data or []), *(inits or [])], chains)
         if on_disk and not output:
             raise gb.GibbousError("--on-disk needs --output, the file that will hold the draws")
+        if moments and not (output or json or checkpoint):
+            raise gb.GibbousError("--moments needs --output or --json, where the moments will go")
         if checkpoint_every is not None and not checkpoint:
             raise gb.GibbousError("--checkpoint-every needs --checkpoint, the folder to save in")
         until = gb.Until(ess=until_ess, max_sweeps=max_sweeps, max_seconds=max_seconds)
@@ -131,7 +123,7 @@ def run(
         if assess:
             from gibbous.assess.groups import monitors_to_assess
 
-            names = monitors_to_assess(built, names, chains * draws)
+            names = monitors_to_assess(built, names, chains * draws, storage)
         with cluster(scheduler) as executor:
             sample = partial(
                 gb.sample,
@@ -153,17 +145,6 @@ def run(
             )
             written = on_disk and not assess
             deliver(
-                partial(_assessed, built, sample) if assess else sample,
+                partial(assessing, sample, lambda: built) if assess else sample,
                 replace(destinations, output=None) if written else destinations,
             )
-
-
-def _assessed(model: "DerivedModel", sample: Callable[[], "Fit"]) -> "Fit":
-    from gibbous.assess.groups import assessed
-
-    fit = sample()
-    try:
-        return assessed(model, fit)
-    except (gb.GibbousError, KeyboardInterrupt) as stop:
-        vars(stop)["fit"] = fit  # so that the draws are still saved
-        raise

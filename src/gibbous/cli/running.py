@@ -15,6 +15,7 @@ from gibbous.cli import printing
 from gibbous.cli.summary import print_fit
 
 if TYPE_CHECKING:
+    from gibbous.models import DerivedModel
     from gibbous.results.fit import Fit
 
 CONNECT_SECONDS = 10
@@ -36,6 +37,14 @@ Output = Annotated[Path | None, _file("Save the draws as netCDF.")]
 Csv = Annotated[Path | None, _file("Save the draws as a table.")]
 Coda = Annotated[Path | None, _file("Save the draws as CODA files, for R.", "STEM")]
 Report = Annotated[Path | None, _file("Write a report, as one HTML page.")]
+Assess = Annotated[
+    bool,
+    typer.Option(
+        "--assess",
+        help="Add the log-likelihood and predictive draws; print LOO, WAIC and DIC.",
+        rich_help_panel="Results",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -46,14 +55,21 @@ class Destinations:
     report: Path | None
     json: bool
 
-    def check(self, inputs: list[Path]) -> None:
+    def check(self, inputs: list[Path], chains: int = 0) -> None:
         """Before the run, so that hours of sampling are not lost to a typing mistake."""
         from gibbous.run.storage import check_writable
 
         taken = dict.fromkeys(map(os.path.realpath, inputs), "an input")
-        files = {"output": self.output, "csv": self.csv, "report": self.report}
-        files["coda"] = self.coda and Path(f"{self.coda}index.txt")
-        for option, path in files.items():
+        files = [("output", self.output), ("csv", self.csv), ("report", self.report)]
+        if self.coda:
+            ends = ["index", *(f"chain{number}" for number in range(1, chains + 1))]
+            files += [("coda", Path(f"{self.coda}{end}.txt")) for end in ends]
+            if chains and os.access(stale := f"{self.coda}chain{chains + 1}.txt", os.F_OK):
+                raise gb.GibbousError(
+                    f"--coda would leave {stale}, of a run with more chains, among this one's",
+                    fix="Delete that run's files, or choose another stem.",
+                )
+        for option, path in files:
             if path:
                 check_writable(path)
                 if role := taken.get(os.path.realpath(path)):
@@ -106,6 +122,21 @@ def cluster(address: str | None) -> Iterator[Any]:
         raise gb.GibbousError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
         yield client
+
+
+def assessing(make: Callable[[], "Fit"], model: Callable[[], "DerivedModel"]) -> "Fit":
+    """If a fit cannot be assessed, the error carries it, so that its draws are still saved."""
+    from gibbous.assess.groups import assessed
+
+    fit = make()
+    try:
+        try:
+            return assessed(model(), fit)
+        except MemoryError:
+            raise gb.GibbousError("--assess ran out of memory") from None
+    except (gb.GibbousError, KeyboardInterrupt) as stop:
+        vars(stop)["fit"] = fit
+        raise
 
 
 def deliver(make: Callable[[], "Fit"], destinations: Destinations) -> None:

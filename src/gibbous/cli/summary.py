@@ -36,7 +36,7 @@ def print_fit(fit: "Fit", as_json: bool) -> None:
     compared = comparison(fit)
     print(_as_json(fit, compared) if as_json else _as_text(fit, compared), flush=True)
     for message in (*fit.warnings, *compared.warnings):
-        warnings.warn(printable(message), gb.GibbousWarning, stacklevel=2)
+        warnings.warn(message, gb.GibbousWarning, stacklevel=2)
 
 
 def _as_text(fit: "Fit", compared: "Comparison") -> str:

@@ -1,6 +1,6 @@
 """ESS and R-hat (Vehtari and others, 2021) of finite draws shaped (scalar, chain, draw).
 
-The tests hold these to arviz-stats, which takes one scalar at a time, and is too slow for thousands.
+The tests hold these to arviz-stats, which takes one scalar at a time: too slow for thousands.
 """
 
 from __future__ import annotations

@@ -88,18 +88,24 @@ def platform() -> dict[str, str]:
 
 
 def _monitors(model: Sampler, options: Options) -> tuple[Sequence[str], list[str]]:
-    """The names to keep, and a note if the budget left any out."""
+    """The names to keep, and any notes."""
     if options.monitor is not None:
         return options.monitor, []
     usual = model._usual_monitors() if options.until.ess is None else model._judged_monitors()
     sizes = {name: size for name, size in usual.items() if name not in options.moments}
-    affordable = max(1, USUAL_BYTES // (8 * options.chains * options.draws))
-    scalars, kept = 0, set[str]()
+    return affordable(sizes, options.chains * options.draws, options.on_disk, model._is_one_field)
+
+
+def affordable(
+    sizes: Mapping[str, int], draws: int, on_disk: bool, one_field: bool = False
+) -> tuple[list[str], list[str]]:
+    """The variables that the budget allows at so many draws in all, and a note of any others."""
+    most, scalars, kept = max(1, USUAL_BYTES // (8 * draws)), 0, set[str]()
     for name in sorted(sizes, key=sizes.__getitem__):
         scalars += sizes[name]
         # A long summary is better than none, so the smallest variable need only fit in memory.
-        listable = scalars <= USUAL_SCALARS or not kept or model._is_one_field
-        if (options.on_disk or scalars <= affordable) and listable:
+        listable = scalars <= USUAL_SCALARS or not kept or one_field
+        if (on_disk or scalars <= most) and listable:
             kept.add(name)
     left = ", ".join(f"{name} ({sizes[name]:,} elements)" for name in sizes if name not in kept)
     note = f"To save memory, no draws were kept of {left}. Name a variable in monitor to keep it."

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
-from gibbous.errors import GibbousError, GibbousWarning
+from gibbous.errors import GibbousError, GibbousWarning, printable
 from gibbous.results.fit import Fit
 from gibbous.run import arguments
 from gibbous.run.checkpoint import Saved, columns
@@ -127,7 +127,7 @@ def warned(fit: Fit, *notes: str, stacklevel: int = 3) -> Fit:
     with _carrying(fit):  # the checks of a large fit take long enough to tempt a Ctrl-C
         messages = (*notes, *fit.warnings)
     for message in messages:
-        warnings.warn(message, GibbousWarning, stacklevel=stacklevel)
+        warnings.warn(printable(message), GibbousWarning, stacklevel=stacklevel)
     return fit
 
 
