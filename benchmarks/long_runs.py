@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import gibbous as gb
+from gibbous.compiler.methods import METHODS
 from gibbous.jit import machine
 from gibbous.run.loop import Loop
 
@@ -21,7 +22,8 @@ REGRESSION = """model {
     b ~ dnorm(0, 0.1)
     tau ~ dgamma(1, 1)
 }"""
-# With a flat prior on mu and a known sd, its posterior mean is that of y. Its mixing is slow.
+# With a flat prior on mu and a known sd, its posterior mean is that of y. One node at a
+# time, it mixes slowly.
 HIERARCHY = """model {
     for (j in 1:8) { theta[j] ~ dnorm(mu, 4)  y[j] ~ dnorm(theta[j], 0.25) }
     mu ~ dnorm(0, 1.0E-12)
@@ -85,7 +87,9 @@ def coverage():
     skewed = gb.parse_model("model { mu ~ dexp(1)  y ~ dpois(sqrt(mu)^2 + 1.0E-12) }", {"y": 1})
     for name, model, truth in [("slow hierarchy", hierarchy, y.mean()), ("skewed", skewed, 1)]:
         options = {"burn_in": 10, "draws": 100, "until": gb.Until(ess=400), "monitor": ["mu"]}
-        fits = (gb.sample(model, seed=seed, jobs=1, **options) for seed in range(SEEDS))
+        fits = (
+            gb.sample(model, seed=seed, jobs=1, without=METHODS, **options) for seed in range(SEEDS)
+        )
         rows = [fit.summary().loc["mu"] for fit in fits]
         share = np.mean([abs(row["mean"] - truth) < 1.96 * row["mcse_mean"] for row in rows])
         print(f"{name}: the mean is within 1.96 reported errors for {share:.1%} of {SEEDS} seeds")

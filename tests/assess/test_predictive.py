@@ -95,7 +95,7 @@ def test_prior_says_what_it_cannot_do():
     with pytest.warns(gb.GibbousWarning, match="ignore the condition .* line 3"):
         gb.assess.prior_predictive(model, draws=1)
     for options in ({"draws": 0}, {"draws": 2.5}, {"seed": -1}, {"seed": "1"}):
-        with pytest.raises(gb.GibbousError, match="must be a whole number"):
+        with pytest.raises(gb.GibbousError, match=r"must be (a whole number|at least)"):
             gb.assess.prior_predictive(model, **options)
     text = "model { m ~ dexp(1)\n n ~ dpois(m)\n for (i in 1:n) { y[i] ~ dexp(m) } }"
     with pytest.raises(gb.GibbousError, match="is built from them"):

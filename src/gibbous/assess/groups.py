@@ -24,9 +24,9 @@ from gibbous.graph.relations import Draw
 from gibbous.graph.store import NOBODY
 from gibbous.models import DerivedModel
 from gibbous.results.criteria import LOG_LIKELIHOOD, NOTES
-from gibbous.results.display import size
 from gibbous.results.findings import Findings
 from gibbous.results.fit import Fit
+from gibbous.run import arguments
 from gibbous.run.job import affordable
 from gibbous.run.storage import Storage
 
@@ -42,7 +42,7 @@ def log_likelihood(model: DerivedModel, fit: Fit) -> Fit:
     observations, graph = subject.observations, subject.graph
     _require(subject, observations.data, "score")
     inputs, layouts = subject.inputs(fit), subject.layouts(observations.data, layout.of_nodes)
-    shape, results = size(fit), graph.store.size + addresses(graph, layouts)
+    shape, results = fit._size, graph.store.size + addresses(graph, layouts)
     _check_memory(*shape, len(results))
     replay = Replay(
         graph.store, inputs, lambda: pointwise.emit_log_likelihood(observations), results
@@ -62,7 +62,7 @@ def posterior_predictive(model: DerivedModel, fit: Fit, *, seed: int | None = No
     observations, graph = subject.observations, subject.graph
     _require(subject, subject.replicable, "replicate")
     inputs, layouts = subject.inputs(fit), subject.layouts(subject.replicable, layout.of_elements)
-    shape, results = size(fit), graph.store.size + addresses(graph, layouts)
+    shape, results = fit._size, graph.store.size + addresses(graph, layouts)
     _check_memory(*shape, len(results))
     replay = Replay(graph.store, inputs, lambda: pointwise.emit_replicates(observations), results)
     table = replay.run(*shape, seed)
@@ -77,7 +77,7 @@ def prior_predictive(model: DerivedModel, *, draws: int = 1000, seed: int | None
     They are in the groups `prior` and `prior_predictive` of a fit that has no posterior.
     """
     subject, seed = Subject(model, "prior_predictive"), _seed(seed)
-    draws = _whole("draws", draws, 1)
+    draws = arguments.count("draws", draws, 1)
     data = subject.layouts(subject.replicable, layout.of_elements)
     graph = subject.without_observations()
     names = [n for n in model._usual_monitors() if n not in {part.name for part in data}]
@@ -214,11 +214,6 @@ def _check_memory(chains: int, draws: int, entries: int) -> None:
 
 
 def _seed(seed: Any) -> int:
-    return int.from_bytes(os.urandom(4)) if seed is None else _whole("seed", seed, 0)
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
-    if not whole or value < least:
-        raise GibbousError(f"{name} must be a whole number from {least} up, not {value!r:.60}")
-    return int(value)
+    return (
+        int.from_bytes(os.urandom(4)) if seed is None else arguments.count("seed", seed, 0, 2**128)
+    )

@@ -14,7 +14,7 @@ from gibbous.arrays import Floats, Ints
 from gibbous.compiler.observations import corners
 from gibbous.graph.relations import Draw
 from gibbous.graph.store import Variable
-from gibbous.results.scalars import Dimension
+from gibbous.results.scalars import Dimension, Traits, axes_of
 
 Dimensions = Sequence[Dimension | None]
 
@@ -72,17 +72,8 @@ def _index(variable: Variable, addresses: Ints) -> Ints:
 
 
 def _axes(variable: Variable, dims: Dimensions) -> dict[str, Any]:
-    """Named as in the posterior group."""
-    axes: dict[str, Any] = {}
-    for k, dimension in enumerate(dims or [None] * len(variable.shape)):
-        if dimension is None:
-            axes[f"{variable.name}_dim_{k}"] = np.arange(variable.shape[k]) + variable.first_index
-            continue
-        labels = np.asarray(dimension.labels)
-        numeric = labels.dtype.kind in "iuf" and labels.ndim == 1
-        name = dimension.name if dimension.name not in axes else f"{dimension.name}_{k}"
-        axes[name] = labels if numeric else list(map(str, dimension.labels))
-    return axes
+    traits = Traits(first_index=variable.first_index, dims=tuple(dims))
+    return axes_of(variable.name, variable.shape, traits)
 
 
 def as_dataset(layouts: Sequence[Layout], table: Floats, **attributes: Any) -> xr.Dataset:

@@ -23,7 +23,6 @@ from gibbous.graph.store import Variable
 from gibbous.lowering.model import build_graph
 from gibbous.models import Model, ProgramModel
 from gibbous.program.syntax import Statement, references_in
-from gibbous.results.display import size
 from gibbous.results.fit import Fit
 from gibbous.results.scalars import Traits
 from gibbous.run.kernel import Output
@@ -87,7 +86,7 @@ class Subject:
                     f"this fit does not come from this model: {name} has shape {shape} in the "
                     f"fit, and {variables[name].shape} in the model"
                 )
-        if not all(size(fit)):
+        if not all(fit._size):
             raise GibbousError("this fit has no draws")
         return [Input(fit[n], offsets, variables[n].base or 0) for n, offsets in inputs.items()]
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from gibbous.arrays import Floats
 from gibbous.plot.canvas import PLAIN, chain_legend, grid, new_figure, wrapped
-from gibbous.plot.choosing import Names, chosen, whole_number
+from gibbous.plot.choosing import Names, chosen
 from gibbous.results.fit import Fit
+from gibbous.run import arguments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ def trace(fit: Fit, names: Names = None, *, draws: int | None = None) -> Figure:
         draws: How many of the first draws to show. By default, all.
     """
     panels = chosen(fit, names, MOST_PANELS, "trace")
-    stop = None if draws is None else whole_number("draws", draws, 1)
+    stop = None if draws is None else arguments.count("draws", draws, 1)
     figure = new_figure(7, 0.9 + 1.4 * len(panels))
     cells = figure.add_gridspec(len(panels), 2, width_ratios=(6, 1), wspace=0)
     axes: list[Axes] = []
@@ -109,17 +110,16 @@ def autocorrelation(fit: Fit, names: Names = None, *, lags: int = 50) -> Figure:
     from arviz_stats.base import array_stats
 
     panels = chosen(fit, names, MOST_PANELS, "autocorrelation")
-    lags = whole_number("lags", lags, 1)
+    lags = arguments.count("lags", lags, 1)
     figure, axes = grid([label for label, _ in panels])
     for ax, (_, draws) in zip(axes, panels, strict=True):
         lines = []
         for chain in draws:
-            whole = chain[np.logical_and.accumulate(np.isfinite(chain))]  # a run may end early
-            moves = len(whole) > 1 and np.ptp(whole) > 0
-            found = array_stats.autocorr(whole / np.abs(whole).max())[: lags + 1] if moves else []
+            moves = np.isfinite(chain).all() and np.ptp(chain) > 0
+            found = array_stats.autocorr(chain / np.abs(chain).max())[: lags + 1] if moves else []
             lines += ax.plot(found, linewidth=1, alpha=0.85)
         if not any(np.size(line.get_xdata()) for line in lines):
-            ax.text(0.5, 0.5, "nothing varies", ha="center", transform=ax.transAxes)
+            ax.text(0.5, 0.5, "constant, or not finite", ha="center", transform=ax.transAxes)
         ax.axhline(0, color="black", linewidth=0.6)
         ax.set_xlim(0, max(1, min(lags, draws.shape[1] - 1)))
         ax.set_ylim(min(-0.25, ax.get_ylim()[0]), 1.05)

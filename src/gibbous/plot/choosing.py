@@ -6,11 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, did_you_mean
-from gibbous.results.display import size
 from gibbous.results.fit import Fit
 
 Names: TypeAlias = str | Iterable[str] | None
@@ -63,11 +60,5 @@ def scalar(fit: Fit, name: str) -> tuple[str, Floats]:
 def check_fit(fit: Any) -> None:
     if not isinstance(fit, Fit):
         raise GibbousError(f"a plot needs a fit, as from sample, not {type(fit).__name__}")
-    if not all(size(fit)):
+    if not all(fit._size):
         raise GibbousError("this fit has no posterior draws to plot")
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise GibbousError(f"{name} must be a whole number from {least} up, not {value!r:.60}")
-    return int(value)

@@ -8,8 +8,9 @@ import numpy as np
 
 from gibbous.errors import GibbousError, printable
 from gibbous.plot.canvas import PLAIN, new_figure, wrapped
-from gibbous.plot.choosing import Names, check_fit, chosen, scalar, whole_number
+from gibbous.plot.choosing import Names, check_fit, chosen, scalar
 from gibbous.results.fit import Fit
+from gibbous.run import arguments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,9 +59,9 @@ def path(
     """
     check_fit(fit)
     (x_label, across), (y_label, up) = scalar(fit, x), scalar(fit, y)
-    if whole_number("chain", chain, 0) >= len(across):
+    if arguments.count("chain", chain, 0) >= len(across):
         raise GibbousError(f"chain must be from 0 to {len(across) - 1}, not {chain}")
-    shown = np.s_[int(chain), : whole_number("draws", draws, 1)]
+    shown = np.s_[int(chain), : arguments.count("draws", draws, 1)]
     ax = _axes(ax, 5, 5)
     xs, ys = np.repeat(across[shown], 2)[1:], np.repeat(up[shown], 2)[:-1]
     (line,) = ax.plot(xs, ys, linewidth=0.9, marker="o", markersize=3, markevery=2)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -13,12 +12,12 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from gibbous.errors import GibbousError
 from gibbous.report import sketches
 from gibbous.report.rows import Row, rows_of, sections, worst_first
 from gibbous.results import diagnostics, display
 from gibbous.results.criteria import comparison
 from gibbous.results.fit import Fit
+from gibbous.results.text_files import write_files
 
 PICTURED = 6
 MOST_MARGINALS = 10_000  # states
@@ -33,13 +32,7 @@ class Verdict:
 
 def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write the page. A file that is already there stays whole until the new one is."""
-    page = render(fit)
-    try:
-        with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".gibbous") as folder:
-            Path(folder, "report.html").write_text(page, "utf-8", "replace")
-            Path(folder, "report.html").replace(path)
-    except OSError as error:
-        raise GibbousError(f"cannot write {path}: {error.strerror or error}") from None
+    write_files({Path(path): [render(fit).encode(errors="replace").decode()]})
 
 
 def render(fit: Fit) -> str:
@@ -69,7 +62,7 @@ def render(fit: Fit) -> str:
 
 
 def _verdict(fit: Fit, varying: Sequence[Row], marginals: Sequence[display.Marginal]) -> Verdict:
-    chains, draws = display.size(fit)
+    chains, draws = fit._size
     if fit.warnings and (chains * draws or marginals):
         return Verdict("bad", "Do not rely on these results yet", fit.warnings)
     if judged := [row for row in varying if not np.isnan(row.r_hat)]:

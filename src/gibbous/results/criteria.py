@@ -15,6 +15,8 @@ from scipy.special import logsumexp
 
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, printable
+from gibbous.results import mixing
+from gibbous.results.diagnostics import FEWEST_DRAWS
 from gibbous.results.stored import BLOCK
 
 if TYPE_CHECKING:
@@ -63,7 +65,7 @@ class Criterion:
 
 
 class Pointwise:
-    """A fit's log-likelihood, as far as its chains got."""
+    """A fit's log-likelihood, with a label for each observation."""
 
     def __init__(self, fit: Fit) -> None:
         group = fit._findings.groups.get(LOG_LIKELIHOOD)
@@ -135,18 +137,16 @@ def loo(pointwise: Pointwise) -> Criterion:
 
 def _efficiency(pointwise: Pointwise) -> float:
     """Effective draws of the likelihood for each draw, which sets the length of the fitted tail."""
-    from arviz_stats.base import array_stats  # slow to import
-
     probed = itertools.islice(pointwise.each(), 0, None, -(-len(pointwise.labels) // PROBED))
     varying = [np.exp(one - one.max()) for one in probed if np.ptp(one) > 0]
-    sizes = np.array([float(array_stats.ess(one, method="mean")) for one in varying])
-    sizes = sizes[np.isfinite(sizes)]
-    return float(sizes.mean()) / pointwise.size if len(sizes) else 1.0
+    if not varying or varying[0].shape[1] < FEWEST_DRAWS:
+        return 1.0
+    return float(np.mean([mixing.mean_ess(one[None]) for one in varying]) / pointwise.size)
 
 
 def _leave_out(values: Floats, efficiency: float) -> tuple[float, float, float]:
     """One observation's elpd, Pareto k and effective number of parameters."""
-    from arviz_stats.base import array_stats
+    from arviz_stats.base import array_stats  # slow to import
 
     try:
         elpd, k, p = map(float, array_stats.loo(values, r_eff=efficiency))

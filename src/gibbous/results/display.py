@@ -47,15 +47,9 @@ def criterion_cells(criterion: Criterion) -> list[str]:
     return [number(x, ".1f") for x in (criterion.value, criterion.elpd, criterion.se, criterion.p)]
 
 
-def size(fit: Fit) -> tuple[int, int]:
-    """How many chains, and draws in each."""
-    chains, draws = next((variable.draws.shape[:2] for variable in fit._scalars()), (0, 0))
-    return chains, draws
-
-
 def contents(fit: Fit) -> str:
     """Such as "4 chains of 1,000 draws of 12 scalars"."""
-    (chains, draws), scalars = size(fit), sum(len(v.defined()) for v in fit._scalars())
+    (chains, draws), scalars = fit._size, sum(len(v.defined()) for v in fit._scalars())
     if chains * draws:
         run = f"{counted(chains, 'chain')} of {counted(draws, 'draw')}"
         return f"{run} of {counted(scalars, 'scalar')}"

@@ -75,9 +75,10 @@ class Fit(Mapping[str, Floats]):
         return f"<Fit: {chains} chains of {draws} draws of {', '.join(self) or 'nothing'}>"
 
     @property
-    def _size(self) -> tuple[int, ...]:
+    def _size(self) -> tuple[int, int]:
         """The numbers of chains and of draws."""
-        return next((array.shape[:2] for array in self._draws.values()), (0, 0))
+        chains, draws = next((array.shape[:2] for array in self._draws.values()), (0, 0))
+        return chains, draws
 
     def _scalars(self) -> list[Scalars]:
         return [Scalars(name, draws, self._traits[name]) for name, draws in self._draws.items()]

@@ -18,6 +18,7 @@ def bulk_ess(draws: Floats) -> Floats:
     return _ess(_normal_scores(_split(draws)))
 
 
+@np.errstate(all="ignore")
 def tail_ess(draws: Floats) -> Floats:
     ends = np.quantile(draws, TAILS, axis=(1, 2), keepdims=True)
     return np.minimum(*(_ess(_split((draws <= end).astype(np.float64))) for end in ends))
@@ -28,6 +29,7 @@ def mean_ess(draws: Floats) -> Floats:
     return _ess(_split(draws / np.abs(draws).max(axis=(1, 2), keepdims=True)))
 
 
+@np.errstate(all="ignore")
 def r_hat(draws: Floats) -> Floats:
     """The worse of those for location and for spread. A lone chain is taken as two."""
     halves = _split(_split(draws) if draws.shape[1] == 1 else draws)
@@ -53,8 +55,7 @@ def _normal_scores(draws: Floats) -> Floats:
 
 def _plain_r_hat(draws: Floats) -> Floats:
     within = draws.var(axis=2, ddof=1).mean(axis=1)
-    with np.errstate(all="ignore"):
-        between = draws.mean(axis=2).var(axis=1, ddof=1) / within
+    between = draws.mean(axis=2).var(axis=1, ddof=1) / within
     return np.asarray(np.sqrt(between + 1 - 1 / draws.shape[2]))
 
 
@@ -70,7 +71,8 @@ def _ess(draws: Floats) -> Floats:
     counted = ~np.logical_or.accumulate(ends, axis=1)
     time = 2 * np.minimum.accumulate(pairs, axis=1).sum(axis=1, where=counted) - 1
     time += np.where((even[last] > 0) | (pairs[last] >= 0), even[last], 0)
-    return np.where(np.ptp(draws, axis=(1, 2)), size / np.maximum(time, 1 / np.log10(size)), size)
+    time = np.where(np.ptp(draws, axis=(1, 2)), np.maximum(time, 1 / np.log10(size)), 1)
+    return np.asarray(size / time)
 
 
 def _autocorrelations(draws: Floats) -> Floats:

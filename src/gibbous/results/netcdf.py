@@ -19,7 +19,7 @@ from gibbous.arrays import Floats
 from gibbous.errors import GibbousError
 from gibbous.results import lazy
 from gibbous.results.findings import Findings
-from gibbous.results.scalars import Dimension, Scalars, Traits
+from gibbous.results.scalars import Dimension, Scalars, Traits, axes_of
 
 FORMAT = 1
 LOADED_BYTES = 256 * 2**20  # a larger posterior stays in its file
@@ -33,7 +33,7 @@ def to_datatree(
     acceptance: Mapping[str, Floats],
     findings: Findings,
 ) -> xr.DataTree:
-    axes = {variable.name: _axes(variable) for variable in variables}
+    axes = {v.name: axes_of(v.name, v.draws.shape[2:], v.traits) for v in variables}
     reserved = {"chain", "draw", *(axis for names in axes.values() for axis in names)}
     posterior, coordinates = {}, dict[str, Any]()
     masks: dict[str, dict[str, Any]] = {kind: {} for kind in _MASKS}
@@ -73,23 +73,6 @@ def without_draws(variables: Sequence[Scalars]) -> xr.Dataset:
     """Of one chain of one draw, which holds a number that describes each element."""
     posterior = to_datatree(variables, {}, {}, Findings()).children["posterior"]
     return posterior.to_dataset().isel(chain=0, draw=0, drop=True)
-
-
-def _axes(variable: Scalars) -> dict[str, Any]:
-    """The name and coordinates of each axis. A dimension that is used again gets a suffix."""
-    shape, axes = variable.draws.shape[2:], dict[str, Any]()
-    for k, dimension in enumerate(variable.traits.dims or (None,) * len(shape)):
-        if dimension is None:
-            axes[f"{variable.name}_dim_{k}"] = np.arange(shape[k]) + variable.traits.first_index
-            continue
-        labels = np.asarray(dimension.labels)
-        name = dimension.name if dimension.name not in axes else f"{dimension.name}_{k}"
-        axes[name] = (
-            labels
-            if labels.dtype.kind in "iuf" and labels.ndim == 1
-            else list(map(str, dimension.labels))
-        )
-    return axes
 
 
 def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:

@@ -32,6 +32,20 @@ class Traits:
     dims: tuple[Dimension | None, ...] = ()  # for each axis, if any has a name
 
 
+def axes_of(variable: str, shape: tuple[int, ...], traits: Traits) -> dict[str, Any]:
+    """The name and coordinates of each axis. A dimension that is used again gets a suffix."""
+    axes: dict[str, Any] = {}
+    for k, dimension in enumerate(traits.dims or (None,) * len(shape)):
+        if dimension is None:
+            axes[f"{variable}_dim_{k}"] = np.arange(shape[k]) + traits.first_index
+            continue
+        labels = np.asarray(dimension.labels)
+        numeric = labels.dtype.kind in "iuf" and labels.ndim == 1
+        name = dimension.name if dimension.name not in axes else f"{dimension.name}_{k}"
+        axes[name] = labels if numeric else list(map(str, dimension.labels))
+    return axes
+
+
 @dataclass(frozen=True)
 class Scalars:
     name: str
