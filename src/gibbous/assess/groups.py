@@ -24,9 +24,11 @@ from gibbous.graph.relations import Draw
 from gibbous.graph.store import NOBODY
 from gibbous.models import DerivedModel
 from gibbous.results.criteria import LOG_LIKELIHOOD, NOTES
-from gibbous.results.display import size
 from gibbous.results.findings import Findings
 from gibbous.results.fit import Fit
+from gibbous.run import arguments
+from gibbous.run.job import affordable
+from gibbous.run.storage import Storage
 
 MEMORY_SHARE = 0.5  # the most that one group may take
 
@@ -40,7 +42,7 @@ def log_likelihood(model: DerivedModel, fit: Fit) -> Fit:
     observations, graph = subject.observations, subject.graph
     _require(subject, observations.data, "score")
     inputs, layouts = subject.inputs(fit), subject.layouts(observations.data, layout.of_nodes)
-    shape, results = size(fit), graph.store.size + addresses(graph, layouts)
+    shape, results = fit._size, graph.store.size + addresses(graph, layouts)
     _check_memory(*shape, len(results))
     replay = Replay(
         graph.store, inputs, lambda: pointwise.emit_log_likelihood(observations), results
@@ -60,7 +62,7 @@ def posterior_predictive(model: DerivedModel, fit: Fit, *, seed: int | None = No
     observations, graph = subject.observations, subject.graph
     _require(subject, subject.replicable, "replicate")
     inputs, layouts = subject.inputs(fit), subject.layouts(subject.replicable, layout.of_elements)
-    shape, results = size(fit), graph.store.size + addresses(graph, layouts)
+    shape, results = fit._size, graph.store.size + addresses(graph, layouts)
     _check_memory(*shape, len(results))
     replay = Replay(graph.store, inputs, lambda: pointwise.emit_replicates(observations), results)
     table = replay.run(*shape, seed)
@@ -75,7 +77,7 @@ def prior_predictive(model: DerivedModel, *, draws: int = 1000, seed: int | None
     They are in the groups `prior` and `prior_predictive` of a fit that has no posterior.
     """
     subject, seed = Subject(model, "prior_predictive"), _seed(seed)
-    draws = _whole("draws", draws, 1)
+    draws = arguments.count("draws", draws, 1)
     data = subject.layouts(subject.replicable, layout.of_elements)
     graph = subject.without_observations()
     names = [n for n in model._usual_monitors() if n not in {part.name for part in data}]
@@ -99,7 +101,9 @@ def prior_predictive(model: DerivedModel, *, draws: int = 1000, seed: int | None
     return _with(Fit({}, {}, {"seed": seed}), groups)
 
 
-def monitors_to_assess(model: DerivedModel, monitor: Sequence[str] | None, draws: int) -> list[str]:
+def monitors_to_assess(
+    model: DerivedModel, monitor: Sequence[str] | None, draws: int, storage: Storage
+) -> list[str]:
     """What a run must keep for `assessed`, beside the user's choice or else the usual monitors.
 
     It refuses at once what could not be assessed after so many draws in all.
@@ -110,8 +114,20 @@ def monitors_to_assess(model: DerivedModel, monitor: Sequence[str] | None, draws
     _check_memory(
         1, draws, sum(draw.count + len(draw.target.cells(draw.count)[1]) for draw in data)
     )
-    chosen = model._usual_monitors() if monitor is None else monitor
-    return list(dict.fromkeys([*chosen, *subject.observations.inputs]))
+    inputs = subject.observations.inputs
+    if averaged := [n for n in storage.moments if n in inputs and n not in (monitor or ())]:
+        raise GibbousError(
+            f"--assess needs the draws of {', '.join(averaged)}, of which --moments keeps none",
+            fix="Leave out one of the two options, or name the variable in --monitor too.",
+        )
+    if monitor is None:
+        usual = model._usual_monitors()
+        others = {n: usual[n] for n in usual if n not in inputs and n not in storage.moments}
+        kept, notes = affordable(others, draws, storage.on_disk is not None)
+        for note in notes:
+            _warn(note)
+        monitor = [name for name in usual if name in inputs or name in kept]
+    return list(dict.fromkeys([*monitor, *inputs]))
 
 
 def assessed(model: DerivedModel, fit: Fit) -> Fit:
@@ -198,11 +214,6 @@ def _check_memory(chains: int, draws: int, entries: int) -> None:
 
 
 def _seed(seed: Any) -> int:
-    return int.from_bytes(os.urandom(4)) if seed is None else _whole("seed", seed, 0)
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
-    if not whole or value < least:
-        raise GibbousError(f"{name} must be a whole number from {least} up, not {value!r:.60}")
-    return int(value)
+    return (
+        int.from_bytes(os.urandom(4)) if seed is None else arguments.count("seed", seed, 0, 2**128)
+    )

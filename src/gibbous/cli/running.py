@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,7 @@ from gibbous.cli import printing
 from gibbous.cli.summary import print_fit
 
 if TYPE_CHECKING:
+    from gibbous.models import DerivedModel
     from gibbous.results.fit import Fit
 
 CONNECT_SECONDS = 10
@@ -35,6 +37,14 @@ Output = Annotated[Path | None, _file("Save the draws as netCDF.")]
 Csv = Annotated[Path | None, _file("Save the draws as a table.")]
 Coda = Annotated[Path | None, _file("Save the draws as CODA files, for R.", "STEM")]
 Report = Annotated[Path | None, _file("Write a report, as one HTML page.")]
+Assess = Annotated[
+    bool,
+    typer.Option(
+        "--assess",
+        help="Add the log-likelihood and predictive draws; print LOO, WAIC and DIC.",
+        rich_help_panel="Results",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -45,14 +55,21 @@ class Destinations:
     report: Path | None
     json: bool
 
-    def check(self, inputs: list[Path]) -> None:
+    def check(self, inputs: list[Path], chains: int = 0) -> None:
         """Before the run, so that hours of sampling are not lost to a typing mistake."""
         from gibbous.run.storage import check_writable
 
         taken = dict.fromkeys(map(os.path.realpath, inputs), "an input")
-        files = {"output": self.output, "csv": self.csv, "report": self.report}
-        files["coda"] = self.coda and Path(f"{self.coda}index.txt")
-        for option, path in files.items():
+        files = [("output", self.output), ("csv", self.csv), ("report", self.report)]
+        if self.coda:
+            ends = ["index", *(f"chain{number}" for number in range(1, chains + 1))]
+            files += [("coda", Path(f"{self.coda}{end}.txt")) for end in ends]
+            if chains and os.access(stale := f"{self.coda}chain{chains + 1}.txt", os.F_OK):
+                raise gb.GibbousError(
+                    f"--coda would leave {stale}, of a run with more chains, among this one's",
+                    fix="Delete that run's files, or choose another stem.",
+                )
+        for option, path in files:
             if path:
                 check_writable(path)
                 if role := taken.get(os.path.realpath(path)):
@@ -61,14 +78,26 @@ class Destinations:
 
     def hand_over(self, fit: "Fit") -> None:
         """Every file is tried, and the summary printed, even if one of them fails."""
+        ways = (self.output, fit.save), (self.csv, fit.save_csv), (self.coda, fit.save_coda)
+        saves = [partial(save, path) for path, save in ways if path]
         with ExitStack() as steps:  # which runs them last first
             if self.report:
                 steps.callback(_write_report, fit, self.report)
             steps.callback(print_fit, fit, self.json)
-            saves = (self.coda, fit.save_coda), (self.csv, fit.save_csv), (self.output, fit.save)
-            for path, save in saves:
-                if path:
-                    steps.callback(save, path)
+            for save in reversed(saves[1:]):
+                steps.callback(save)
+            if saves:
+                _despite_ctrl_c(saves[0])
+
+
+def _despite_ctrl_c(save: Callable[[], None]) -> None:
+    """Until one file holds the draws, an impatient second Ctrl-C would lose them."""
+    from gibbous.run.interrupts import Interrupts
+
+    with Interrupts() as interrupts:
+        save()
+    if interrupts.asked:
+        raise KeyboardInterrupt
 
 
 def _write_report(fit: "Fit", path: Path) -> None:
@@ -93,6 +122,21 @@ def cluster(address: str | None) -> Iterator[Any]:
         raise gb.GibbousError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
         yield client
+
+
+def assessing(make: Callable[[], "Fit"], model: Callable[[], "DerivedModel"]) -> "Fit":
+    """If a fit cannot be assessed, the error carries it, so that its draws are still saved."""
+    from gibbous.assess.groups import assessed
+
+    fit = make()
+    try:
+        try:
+            return assessed(model(), fit)
+        except MemoryError:
+            raise gb.GibbousError("--assess ran out of memory") from None
+    except (gb.GibbousError, KeyboardInterrupt) as stop:
+        vars(stop)["fit"] = fit
+        raise
 
 
 def deliver(make: Callable[[], "Fit"], destinations: Destinations) -> None:
