@@ -109,6 +109,12 @@ CASES = {
         | dict.fromkeys("mb", ConjugateMultivariateNormal),
         {"R": R},
     ),
+    "means under a covariance": Case(
+        """m ~ dmnorm(c(1, 0), R); a ~ dnorm(0, 1)
+        for (i in 1:2) { y[i, 1:2] ~ dmnorm.vcov(m + a * c(i, -1), 3 * i * R) }""",
+        {"m": ConjugateMultivariateNormal, "a": ConjugateNormal},
+        {"R": R},
+    ),
     "a mixture of vectors": Case(
         """for (k in 1:2) { m[k, 1:2] ~ dmnorm(c(0, 0), R); P[k, 1:2, 1:2] ~ dwish(R, 4) }
         for (i in 1:2) { z[i] ~ dbern(0.4); y[i, 1:2] ~ dmnorm(m[z[i] + 1,], P[z[i] + 1,,]) }""",

@@ -15,7 +15,13 @@ from gibbous.jit.linalg import Array, Buffer
 from gibbous.updates import words
 from gibbous.updates.base import Declined
 from gibbous.updates.conjugate import Conjugate, Law
-from gibbous.updates.normal import linear_links, matrix_share, residual
+from gibbous.updates.normal import (
+    linear_links,
+    matrix_share,
+    mean_and_precision,
+    precision_in_words,
+    residual,
+)
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,7 @@ class ConjugateMultivariateNormal(Conjugate):
         return linear_links(near) or cls()
 
     def _statistics(self, member: Member) -> tuple[Buffer, Buffer]:
-        prior = member.site()
-        assert isinstance(prior.draw.law, MultivariateNormal)
-        mean, matrix = prior.arguments()
-        given = prior.draw.law.precision(matrix)
+        mean, given = mean_and_precision(member.site())
         precision = mean.square(lambda i, j: given[i, j])
         shift = mean.vector(lambda i: jit.total(mean.length, lambda j: given[i, j] * mean[j]))
 
@@ -50,7 +53,7 @@ class ConjugateMultivariateNormal(Conjugate):
             shift.add(lambda i: pull * slopes[i])
 
         def add_vector(child: TrialSite) -> None:
-            y, (centre, weights) = child[child.draw.value], child.arguments()
+            y, (centre, weights) = child[child.draw.value], mean_and_precision(child)
 
             def slopes(direction: jit.Value) -> Array:
                 return child.slope(child.draw.arguments[0], direction)  # type: ignore[no-any-return]
@@ -85,7 +88,7 @@ class ConjugateMultivariateNormal(Conjugate):
 
     def describe(self, footprint: Footprint) -> list[str]:
         mean, matrix = (words.written(term).text for term in footprint.draw.arguments)
-        precision = matrix if footprint.draw.law.name == "dmnorm" else f"inverse({matrix})"
+        precision = precision_in_words(footprint.draw, matrix)
         shift = f"{precision} %*% {mean}"
         start = words.Words(precision), words.Words(shift)
         precision, shift = map(words.say, words.statistics(footprint, 0.0, start, matrix_share))

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from gibbous import jit
+from gibbous.distributions.multivariate import MultivariateNormal
 from gibbous.distributions.real import Normal
 from gibbous.emit.group import Member
+from gibbous.emit.site import Site
 from gibbous.emit.trial import TrialSite
 from gibbous.functions import ops
 from gibbous.functions.ops import Number
 from gibbous.graph.footprints import Footprint, Neighbourhood
+from gibbous.graph.relations import Draw
+from gibbous.jit.linalg import Array
 from gibbous.updates import words
 from gibbous.updates.base import Declined
 from gibbous.updates.conjugate import Law, ScalarConjugate, accumulate, links, prior_bounds
@@ -25,7 +29,7 @@ PRIORS: dict[str, Callable[..., tuple[Number, Number]]] = {
     "dhalfflat": lambda: (0.0, 0.0),
     "dexp": lambda rate: (0.0, -rate),
 }
-MEAN_OF = {"dnorm": 0, "dlnorm": 0, "dmnorm": 0}
+MEAN_OF = {"dnorm": 0, "dlnorm": 0, "dmnorm": 0, "dmnorm.vcov": 0}
 
 
 def linear_links(near: Neighbourhood) -> Declined | None:
@@ -42,6 +46,17 @@ def residual(child: Any) -> Number:
     return (ops.log(x) if child.draw.law.name == "dlnorm" else x) - child[child.draw.arguments[0]]
 
 
+def mean_and_precision(site: Site) -> tuple[Array, Array]:
+    """Of a normal vector, whether it is written with its precision or with its covariance."""
+    assert isinstance(site.draw.law, MultivariateNormal)
+    mean, matrix = site.arguments()
+    return mean, site.draw.law.precision(matrix)
+
+
+def precision_in_words(draw: Draw, matrix: str) -> str:
+    return f"inverse({matrix})" if draw.law.name == "dmnorm.vcov" else matrix
+
+
 def _scalar_share(child: Any) -> tuple[Number, Number]:
     mean, precision = child.draw.arguments
     slope = child.slope(mean)
@@ -51,7 +66,7 @@ def _scalar_share(child: Any) -> tuple[Number, Number]:
 def _share(child: TrialSite) -> tuple[Number, Number]:
     if not child.draw.law.shape:
         return _scalar_share(child)
-    x, (mean, precision) = child[child.draw.value], child.arguments()
+    x, (mean, precision) = child[child.draw.value], mean_and_precision(child)
     slopes = child.slope(child.draw.arguments[0])
     weights = x.vector(lambda i: jit.total(x.length, lambda j: precision[i, j] * slopes[j]))
     return (
@@ -65,7 +80,7 @@ def matrix_share(child: words.Wording) -> tuple[Number, Number]:
     mean, precision = child.draw.arguments
     slope, weights, rest = (
         child.slope(mean),
-        words.say(child[precision]),
+        precision_in_words(child.draw, words.say(child[precision])),
         words.say(residual(child)),
     )
     if not isinstance(slope, words.Words):  # the mean is the member itself
