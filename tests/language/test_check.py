@@ -73,3 +73,12 @@ def test_the_list_of_errors_has_an_end(tmp_path):
     errors = check(written(tmp_path / "m.bug", text)).stderr
     assert errors.count("is neither in the data") == 20
     assert "Stopped after 20 errors" in errors
+
+
+@pytest.mark.parametrize("second", [2, -2])
+def test_each_set_in_a_file_is_judged(tmp_path, second):
+    text = "model { m ~ dexp(1)  N ~ dpois(m) }\nData\nlist(N = 3)\nInits\nlist(m = 1)\n"
+    file = written(tmp_path / "m.txt", f"{text}list(m = {second})")
+    result = check(file, "--data", file, "--inits", file)
+    assert result.exit_code == (second < 0)
+    assert ("In set 2 of" in result.stderr, "set 1" in result.stderr) == (second < 0, False)

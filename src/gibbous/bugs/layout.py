@@ -72,8 +72,8 @@ def check_afterword(source: Source, end: int) -> None:
         start = end + first.start()
         warn_at(
             Span(source, start, start),
-            "the text after the model is not read",
-            "If it holds data or initial values, give them separately.",
+            "the text after the model is not part of it",
+            "Data or initial values there count only if this file is also given as data or inits.",
         )
 
 

@@ -25,5 +25,5 @@ def check(
 
     with reporting():
         built = load(model, data, settings, array_order, dialect)
-        check_starts(built, inits or [])
+        check_starts(built, inits or [], array_order)
         print(describe(built, len(inits or [])))

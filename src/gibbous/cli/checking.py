@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gibbous.errors import Errors, GibbousError, printable
+from gibbous.formats.inputs import read_sets
 from gibbous.functions.internal import typeable
 from gibbous.graph.relations import Draw
 from gibbous.models import DerivedModel
@@ -18,15 +19,19 @@ from gibbous.run.kernel import Kernel
 MOST_NAMES = 30  # in one line of the description
 
 
-def check_starts(model: DerivedModel, files: Sequence[Path]) -> None:
-    """Start a chain from each file of initial values, or one chain from none."""
+def check_starts(model: DerivedModel, files: Sequence[Path], array_order: str | None) -> None:
+    """Start a chain from each set of initial values, or one chain from none."""
     errors, kernel = Errors(), model._kernel([], "systematic")
-    for number, file in enumerate(files or [None], 1):
+    starts: list[tuple[str, Mapping[str, Any]]] = [] if files else [("", {})]
+    for file in files:
         with errors.gathering():
-            (values,) = model._starts(file, [np.random.default_rng(number)])
-            for error in _faults_of(kernel, number, values):
-                where = f"In the initial values of {file}:\n" if file else ""
-                errors.add(GibbousError(f"{where}{error}"))
+            sets = read_sets(file, array_order)
+            for k, values in enumerate(sets, 1):
+                which = f"set {k} of " * (len(sets) > 1)
+                starts.append((f"In {which}the initial values of {file}:\n", values))
+    for number, (where, start) in enumerate(starts, 1):
+        for error in _faults_of(kernel, number, start):
+            errors.add(GibbousError(f"{where}{error}"))
     errors.raise_any()
 
 
