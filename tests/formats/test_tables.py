@@ -108,3 +108,10 @@ def test_refusal(write, read, text, expected):
 def test_an_empty_row_among_the_others_is_reported(write, read):
     with pytest.warns(gb.GibbousWarning, match="line 3: an empty row is left out"):
         assert read(write("table.csv", CLEAN.replace("south", ",,\nsouth"))) == TABLE
+
+
+@pytest.mark.parametrize("header", ['"r[,1]","r[,2]",na[],study', "r[,1];r[,2];na[];study"])
+def test_headings_of_winbugs_make_arrays(write, read, header):
+    rows = "\n3,4,2,Smith\n5,,1,Jones\n"
+    path = write("arms.csv", header + (rows.replace(",", ";") if ";" in header else rows))
+    assert read(path) == {"r": [[3, 4], [5, None]], "na": [2, 1], "study": ["Smith", "Jones"]}

@@ -116,8 +116,9 @@ def _signed(cell: str) -> str:
 
 def _plain_numbers(cells: Sequence[str]) -> Floats | None:
     """The usual column, at NumPy's speed."""
+    spelt = ("nan" if cell in _NO_LABEL else cell for cell in cells)
     try:
-        numbers = np.array(["nan" if cell in _NO_LABEL else cell for cell in cells], np.float64)
+        numbers = np.fromiter(map(float, spelt), np.float64, len(cells))
     except ValueError:
         return None
     return None if "_" in "".join(cells) else numbers  # Python alone reads 1_2 as 12

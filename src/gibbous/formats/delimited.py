@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import itertools
 import re
 import warnings
@@ -14,10 +13,12 @@ from typing import NamedTuple
 from gibbous.errors import GibbousError, GibbousWarning, Source, Span, printable
 from gibbous.formats.cells import is_numeral, label_of, read_cells
 from gibbous.formats.entries import Entry, Section
+from gibbous.formats.rectangular import HEADING, add_headed_columns
 
 SAMPLED = 200  # rows, from which the separator and the header are found
 GLANCED = 1 << 22  # characters, among which those rows are sought
 
+_LINE = re.compile(r".*+\n|.++")
 _FENCED = re.compile(r"\s*+```\w*+\n(.*\n)```\s*+", re.DOTALL)
 _TOTAL = re.compile(r"(?:grand |sub ?)?(?:totals?|sum|mean|average):?", re.I)
 _DECIMAL_COMMA = re.compile(r"\s*[-+\u2212]?\d*+,\d++(?:[eE][-+]?\d++)?\s*")
@@ -69,19 +70,21 @@ class _Table:
         while len(self.names) > 1 and not self.names[-1]:
             self.names.pop()
         self.has_gaps = False
-        self.lines, self.columns = self.read_body()
+        self.lines, self.columns = self.read_regular_body() or self.read_body()
         self.check_for_totals()
 
+    def span(self, line: int) -> Span:
+        found = next(itertools.islice(_LINE.finditer(self.source.text), line - 1, None))
+        return Span(self.source, *found.span())
+
     def error(self, line: int, problem: str, fix: str = "") -> GibbousError:
-        lines = io.StringIO(self.source.text)
-        start = sum(map(len, itertools.islice(lines, line - 1)))
-        return GibbousError(problem, Span(self.source, start, start + len(next(lines, ""))), fix)
+        return GibbousError(problem, self.span(line), fix)
 
     def rows(self, separator: str, strict: bool = False) -> Iterator[_Row]:
         """Unless `strict`, only the first rows, and as far as they can be read."""
         text = self.text if strict else self.text[:GLANCED]
         # Spaces at the end of a line would follow a closing quote, or make a column.
-        lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text))
+        lines = (line[0].rstrip(" \n") + "\n" for line in _LINE.finditer(text))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         line = 1
         try:
@@ -141,10 +144,29 @@ class _Table:
         """R's write.table() starts each row with a quoted name of its own, under no heading."""
         if len(header.cells) != width - 1 or len({row.cells[0] for row in below}) < len(below):
             return False
-        lines = itertools.islice(io.StringIO(self.source.text[:GLANCED]), header.line - 1, None)
-        return [line[0] for line in itertools.islice(lines, 2)] == ['"', '"']
+        lines = itertools.islice(_LINE.finditer(self.source.text), header.line - 1, header.line + 1)
+        return [line[0][0] for line in lines] == ['"', '"']
 
-    def read_body(self) -> tuple[list[int], list[list[str]]]:
+    def read_regular_body(self) -> tuple[Sequence[int], list[list[str]]] | None:
+        """As `read_body` but in bulk, if each line is a full row. Nothing then needs a message."""
+        lines = [
+            line.rstrip(" ") for line in self.text.rstrip("\n").split("\n")[self.header.line :]
+        ]
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        width, cells = len(self.names), list[str]()
+        try:
+            while rows := list(itertools.islice(reader, SAMPLED)):
+                if {*map(len, rows)} != {width} or not all(map(str.strip, map("".join, rows))):
+                    return None
+                cells += itertools.chain.from_iterable(rows)
+        except csv.Error:
+            return None
+        if not lines or len(cells) != width * len(lines) or "\n" in "".join(self.header.cells):
+            return None
+        first = self.header.line + 1
+        return range(first, first + len(lines)), [cells[k::width] for k in range(width)]
+
+    def read_body(self) -> tuple[Sequence[int], list[list[str]]]:
         """The line of each row, and the cells of each column."""
         width, lines, cells = len(self.names), list[int](), list[str]()
         gap = None
@@ -196,9 +218,13 @@ class _Table:
 
     def section(self) -> Section:
         marks, section = self.decimal_marks(self.columns), Section(is_table=True)
+        headed = []
         for name, cells in zip(self.names, self.columns, strict=True):
-            if name:
+            if heading := HEADING.fullmatch(name):
+                headed.append((heading, self.column(name, cells, marks)))
+            elif name:
                 section.add(name, self.column(name, cells, marks), f"{self.source.name} gives")
+        add_headed_columns(section, headed, self.span(self.header.line))
         return section
 
     def decimal_marks(self, columns: list[list[str]]) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gibbous import limits
 from gibbous.arrays import Floats
 from gibbous.errors import GibbousError, Source, Span
 from gibbous.formats.cells import read_cells
-from gibbous.formats.entries import Section
+from gibbous.formats.entries import Entry, Section
 
 HEADING = re.compile(r"([A-Za-z][\w.]*+)[ \t]*+\[[ \t]*+((?:,[ \t]*+[0-9]{1,9}+[ \t]*+)*+)\]")
 _GAP = re.compile(r"(?:\s|#[^\n]*+)*+")
@@ -22,32 +23,44 @@ _NEXT_SECTION = re.compile(r"list\s*+\(|(?:data|inits?\d*|initial values)\b", re
 def read_rectangle(source: Source, start: int) -> tuple[Section, int]:
     """The table that starts at a position, and where it stops."""
     text, position = source.text, start
-    columns: list[tuple[str, tuple[int, ...]]] = []
+    headings = []
     while heading := HEADING.match(text, position):
-        columns.append((heading[1], tuple(int(k) for k in heading[2].split(",")[1:])))
+        headings.append(heading)
         position = _after_gap(text, heading.end())
     header = Span(source, start, position)
-    rows, stop = _rows(source, position, len(columns))
+    rows, stop = _rows(source, position, len(headings))
     if not rows:
         raise GibbousError("the table has a header, but no rows", header)
 
     def complain(row: int, problem: str, fix: str) -> GibbousError:
         return GibbousError(problem, rows[row][0], fix)
 
+    entries = [
+        (heading, read_cells(heading[1], [cells[k] for _, cells in rows], complain))
+        for k, heading in enumerate(headings)
+    ]
     section = Section()
+    add_headed_columns(section, entries, header)
+    return section, stop
+
+
+def add_headed_columns(
+    section: Section, columns: Iterable[tuple[re.Match[str], Entry]], header: Span
+) -> None:
+    """Each has a match of HEADING. Those such as Y[,1] and Y[,2] make up one array."""
+    giver = f"{header.source.name} gives"
     parts: dict[str, dict[tuple[int, ...], Floats]] = {}
-    for k, (name, index) in enumerate(columns):
-        entry = read_cells(name, [cells[k] for _, cells in rows], complain)
+    for heading, entry in columns:
+        name, index = heading[1], tuple(int(k) for k in heading[2].split(",")[1:])
         if not index:
-            section.add(name, entry, f"{source.name} gives")
+            section.add(name, entry, giver)
         elif not isinstance(entry, np.ndarray):
             text_error = GibbousError(f"a column of {name} is text, not numbers", header)
             raise entry if isinstance(entry, GibbousError) else text_error
         elif parts.setdefault(name, {}).setdefault(index, entry) is not entry:
             raise GibbousError(f"the header names a column of {name} twice", header)
     for name, found in parts.items():
-        section.add(name, _assemble(name, found, len(rows), header), f"{source.name} gives")
-    return section, stop
+        section.add(name, _assemble(name, found, header), giver)
 
 
 def _after_gap(text: str, position: int) -> int:
@@ -83,10 +96,11 @@ def _rows(source: Source, position: int, width: int) -> tuple[list[tuple[Span, l
     return rows, position
 
 
-def _assemble(name: str, columns: dict[tuple[int, ...], Floats], rows: int, at: Span) -> Floats:
+def _assemble(name: str, columns: dict[tuple[int, ...], Floats], at: Span) -> Floats:
     """An array from its columns. Those that the header leaves out are missing."""
     if len({len(index) for index in columns}) > 1 or any(0 in index for index in columns):
         raise GibbousError(f"the columns of {name} need equally many indices, counting from 1", at)
+    rows = len(next(iter(columns.values())))
     shape = (rows, *(max(extents) for extents in zip(*columns, strict=True)))
     if math.prod(shape) > limits.ELEMENTS or len(shape) > 32:
         raise GibbousError(f"{name} is past the limit of {limits.ELEMENTS:,} elements", at)
