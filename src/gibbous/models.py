@@ -26,6 +26,7 @@ from gibbous.formats.inputs import read_source, read_values
 from gibbous.formats.matching import data_for
 from gibbous.formats.usage import warn_of_unused
 from gibbous.lowering.model import build_graph
+from gibbous.lowering.unread import warn_of_unread_rows
 from gibbous.modelling.specification import Specification
 from gibbous.program.fingerprint import fingerprint
 from gibbous.program.syntax import Program
@@ -230,6 +231,7 @@ def _from_text(source: Source, given: Any, dialect: str, array_order: str | None
     recipe = {"text": source.text, "name": source.name, "dialect": dialect, "labels": data.labels}
     model = ProgramModel(program, data.arrays, recipe)
     model._array_order = array_order
+    warn_of_unread_rows(model._compiled.graph, data.columns)
     return model
 
 

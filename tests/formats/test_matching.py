@@ -136,3 +136,20 @@ def test_scalars_from_the_command_line(write):
         result = CliRunner().invoke(app, [*command, "--set", wrong])
         assert result.exit_code == 1
         assert expected in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        "for (i in 1:N) { y[i] ~ dnorm(m, 1) }",
+        "for (i in 2:N) { y[i] ~ dnorm(m * y[i - 1], 1) }",
+        "for (i in 1:N) { y[i] ~ dnorm(m, 1) C(0,) }",
+        "for (i in 1:N) { t[i] ~ dnorm(m, 1); y[i] ~ dround(t[i], 0) }",
+    ],
+)
+def test_rows_of_observations_that_the_loop_misses_are_reported(write, law):
+    text, table = f"model {{ m ~ dnorm(0, 1); {law} }}", write("y.csv", "y\n1\n2\n3\n4\nNA\n")
+    for enough in (4, 5):
+        quietly(text, [table, {"N": enough}])
+    with pytest.warns(gb.GibbousWarning, match="5 rows, but y is observed only up to row 3"):
+        gb.parse_model(text, [table, {"N": 3}])

@@ -27,6 +27,7 @@ class Data:
     arrays: dict[str, Floats]
     labels: dict[str, list[str]]  # of the arrays that are codes, for the codes 1, 2, ...
     names: list[str]  # of all that was given, even if it could not be read
+    columns: list[str]  # those of the names that came in tables
 
 
 def data_for(program: Program, given: Any, array_order: str | None = None) -> Data:
@@ -51,6 +52,7 @@ def data_for(program: Program, given: Any, array_order: str | None = None) -> Da
         arrays | {name: column.codes for name, column in coded.items()},
         {name: list(column.labels) for name, column in coded.items() if name in used},
         list(entries),
+        [respelt.get(name, name) for name in dict.fromkeys(columns)],
     )
 
 
