@@ -21,6 +21,7 @@ AXES = {0: "", 1: "[]", 2: "[,]"}
 # Functions that are not named here are listed last in their table.
 MEANINGS = {
     "abs sqrt cube exp log log1p pow": "`log1p(x)` is log(1 + x). `pow(0, 0)` is 1",
+    "pmin pmax": "The lesser and the greater",
     "floor ceiling trunc": "Down, up, and towards 0",
     "round": "`floor(x + 0.5)`, so halves go up",
     "dround": "To that many decimal places. Halves go to even",

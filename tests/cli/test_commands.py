@@ -172,3 +172,20 @@ def test_the_sampler_loads_what_it_may_not_need_only_when_it_does():
     loaded = imported_by("-c", "from gibbous import sample")
     assert "numpy" in loaded
     assert not loaded & {"rich", "psutil", "pandas", "xarray", "arviz_stats"}
+
+
+def test_coda_and_csv_files_hold_the_draws_of_the_run():
+    options = "--chains 2 --draws 30 --burn-in 10 --thin 2"
+    assert gibbous(f"{RUN} {options} --output fit.nc --coda CODA --csv draws.csv").exit_code == 0
+    fit = gb.load_fit("fit.nc")
+    assert Path("CODAindex.txt").read_text().split() == ["mu", "1", "30", "tau", "31", "60"]
+    for chain in range(2):
+        sweeps, values = np.loadtxt(f"CODAchain{chain + 1}.txt").T
+        assert sweeps.tolist() == 2 * list(range(12, 71, 2))
+        assert values.tolist() == [*fit["mu"][chain], *fit["tau"][chain]]
+    table = np.loadtxt("draws.csv", delimiter=",", skiprows=1)
+    assert table[:, 3:].T.tolist() == [fit[name].ravel().tolist() for name in ("mu", "tau")]
+    fit.save_coda("again")
+    fit.save_csv("again.csv")
+    assert Path("againchain2.txt").read_text() == Path("CODAchain2.txt").read_text()
+    assert Path("again.csv").read_text() == Path("draws.csv").read_text()

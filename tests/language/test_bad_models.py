@@ -12,6 +12,9 @@ DATA = {"v": [1, 2, 3], "gap": [1, nan, 3], "A": [[1, 2], [3, 4]], "N": 3, "half
 REFUSED_WHEN_BUILT = [
     ("z <- 1 +* 2", "syntax error", "'*'", "a number"),
     ("z <- 1 < 2 < 3", "do not chain"),
+    ("z <\u2013 1", "a plain hyphen"),
+    ("z < - 1", "no space between"),
+    ("z <- diag(2)", "diag, from NIMBLE, is not supported"),
     ("z <- if (N > 1) 1 else 2", "ifelse"),
     ("z <- 1 /* note", "never closed"),
     ("z \u223c dnorm(0, 1)", "TILDE OPERATOR", "ASCII"),

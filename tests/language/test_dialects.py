@@ -60,7 +60,7 @@ def test_wrappers_and_branches(text, silence):
     "rest", ["Data\nlist(N = 5, x = c(1, 2))\nInits\nlist(z = 1)", "x[] y[]\n1 2\nEND", "z <- 5"]
 )
 def test_text_after_the_model_is_left_with_a_warning(rest):
-    with pytest.warns(gb.GibbousWarning, match="line 3: the text after the model is not read"):
+    with pytest.warns(gb.GibbousWarning, match="line 3: the text after the model is not part"):
         assert z_of(f"model {{ z <- 2 }} # }}\n\n{rest}") == 2
 
 
@@ -254,3 +254,32 @@ def test_draws_in_a_data_block_are_made_once_and_repeat():
 
 def test_a_data_block_keeps_what_the_data_supply():
     assert z_of("data { n ~ dpois(100)  k ~ dbin(1, n) } model { z <- k }") == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("(S %*% mu[1:2])[, 1]", S @ [1, -1]),
+        ("(U %*% mu)[1:2, 1]", U @ [1, -1]),
+        ("(U %*% mu)[2, 1]", (U @ [1, -1])[1]),
+        ("(t(mu) %*% U)[1, 2]", ([1, -1] @ U)[1]),
+        ("(t(v) %*% v)[1, 1]", 3000),
+        ("pmax(v, 25)", [25, 25, 30, 40]),
+        ("pmin(v[1:2] * mu, c(5, 5))", [5, -20]),
+        ("c(7, -7, 5.5) %% 3", [1, 2, 2.5]),
+        ("c(7, -7, 5.5) %/% 3", [2, -3, 1]),
+        ("2 * 7 %% -4", -2),
+    ],
+)
+def test_expressions_as_in_r(text, expected):
+    assert_allclose(z_of(f"nimbleCode({{ z <- {text} }})"), expected)
+
+
+def test_remainders_and_quotients_of_unknowns():
+    text = """model { k ~ dcat(c(1, 1, 1, 1)); y ~ dnorm(v[k %% 2 + 1], 1)
+    z <- c((k - 3) %% 3, (k - 3) %/% 2, pmax(k, 3)) }"""
+    model = gb.parse_model(text, {"v": [0, 100], "y": 0})
+    fit = gb.sample(model, draws=100, chains=1, monitor=["k", "z"], seed=1)
+    k = fit["k"][0]
+    assert set(k) == {2, 4}
+    assert_array_equal(fit["z"][0].T, [(k - 3) % 3, (k - 3) // 2, np.maximum(k, 3)])

@@ -73,6 +73,8 @@ def _advice(span: Span, found: str, accepted: set[str]) -> str:
         return "This is a control character, as in a terminal's colour codes: remove it."
     if not found.isascii():
         return f"This is {unicodedata.name(found[0], 'not a character')}: retype it in plain ASCII."
+    if found == "<" and "TILDE" in accepted:
+        return "An arrow is < and a plain hyphen, with no space between them."
     if text.startswith("/*", start):
         return "This comment is never closed by */."
     if STAN.search(text):

@@ -73,6 +73,8 @@ SCALAR_FUNCTIONS = {
     "ifelse": ScalarFunction(
         lambda test, a, b: _unless_invalid(ops.where(test, a, b), test), ("condition", "a", "b")
     ),
+    "pmin": ScalarFunction(ops.minimum, ("x", "y")),
+    "pmax": ScalarFunction(ops.maximum, ("x", "y")),
     "abs": ScalarFunction(ops.absolute),
     "round": ScalarFunction(lambda x: ops.floor(x + 0.5)),
     "trunc": ScalarFunction(ops.trunc),

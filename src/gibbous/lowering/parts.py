@@ -12,13 +12,21 @@ from gibbous.graph.terms import Known, Label, Pick, Term, columns_in
 from gibbous.lowering.scope import Lowered, Scope, Tensor, as_tensor, describe, squeezed
 from gibbous.lowering.subscripts import check_rank, listing, run
 from gibbous.program.printing import phrase
-from gibbous.program.syntax import Reference
+from gibbous.program.syntax import Literal, Reference
 
 
 def part_of(
     scope: Scope, reference: Reference, value: Lowered, subscripts: Sequence[Lowered | None]
 ) -> Lowered:
     tensor = as_tensor(value, 1)
+    ones = [
+        k for k, s in enumerate(reference.subscripts) if isinstance(s, Literal) and s.value == 1
+    ]
+    if len(subscripts) == 2 and len(tensor.shape) == 1 and ones:
+        # NIMBLE writes (A %*% v)[, 1], where the axis of extent 1 has been dropped already.
+        kept = 1 - ones[-1]
+        reference = replace(reference, subscripts=(reference.subscripts[kept],))
+        subscripts = [subscripts[kept]]
     check_rank(scope, reference, tuple(int(np.max(extent)) for extent in tensor.shape))
     unknown = {
         k: s for k, s in enumerate(subscripts) if isinstance(s, Term) and not isinstance(s, Known)

@@ -140,7 +140,8 @@ def check_range(
         f"{phrase(reference).text} is out of range: {reference.name} is {describe(shape)}"
         f"{_sized_by(scope, reference.name)}, and the index{place} is {value}",
         reference.span,
-        "Indices start at 1: add 1 to codes that start at 0. Note that 1:n-1 means (1:n)-1."
+        "Indices start at 1: add 1 to codes that start at 0. Note that 1:n-1 means (1:n)-1, "
+        "unless the dialect is winbugs."
         if value < 1
         else f"Compare the {'loop bounds' if scope.origin.counters else 'index'} with the size of "
         f"{reference.name}.",

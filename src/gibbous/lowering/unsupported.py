@@ -37,6 +37,10 @@ _FUNCTIONS = _by_name(
         "Name the distribution, as in pnorm(x, mu, tau), dnorm(...) or logdensity.norm(...).",
     ),
     ("eigen.vals min.bound max.bound", "WinBUGS", "Compute it beforehand, and give it as data."),
+    ("diag", "NIMBLE", "Use loops, as in D[i,j] <- equals(i, j) * v[i] or d[i] <- A[i,i]."),
+    ("asRow asCol", "NIMBLE", "Leave it out: a vector is a row left of %*%, and a column right."),
+    ("var", "NIMBLE", "Write sd(x)^2."),
+    ("any all", "NIMBLE", "Of conditions, max() says whether any holds, and min() whether all do."),
     ("besselK eigen svd stick_breaking carCalcM carCalcC carMinBound carMaxBound", "NIMBLE", ""),
 )
 _DISTRIBUTIONS = _by_name(
