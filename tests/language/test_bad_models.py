@@ -178,3 +178,36 @@ def test_an_unknown_name_among_initial_values_is_a_warning(model):
     with pytest.warns(gb.GibbousWarning) as caught:
         run(model, inits={"twise": 1})
     assert any("Did you mean twice?" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "r ~ dbin(0.3, N)",
+        "M <- 2 * N; r ~ dbetabin(1, 1, M)",
+        "x ~ dmulti(c(1, 1), N + r)",
+        "m[1] <- N; for (t in 2:40) { m[t] <- m[t - 1] + 1 }; r ~ dhyper(m[40], 9, 8, 1)",
+    ],
+)
+def test_a_continuous_size_is_refused_and_not_left_where_it_starts(text):
+    with pytest.raises(gb.GibbousError, match="whole number, but it varies with N"):
+        gb.parse_model(f"model {{ N ~ dunif(5, 50); {text} }}", {"r": 4})
+
+
+@pytest.mark.parametrize(
+    "size", ["round(N)", "dround(N, 0)", "ifelse(N > 9, 12, 8) / 2", "k / 2", "pow(2, k)", "pick"]
+)
+def test_sizes_that_can_be_whole_are_accepted(size):
+    text = f"N ~ dunif(5, 50); k ~ dpois(9); pick ~ dpick(0.5, 6, 8); r ~ dbin(0.3, {size})"
+    assert "r" in gb.parse_model(f"model {{ {text} }}", {"r": 4})._compiled.graph.store.variables
+
+
+def test_unknown_counts_with_an_unknown_total_are_refused_unless_only_simulated():
+    text = "model { N ~ dpois(10); z ~ dmulti(c(1, 1), N); y ~ dbin(0.5, z[1]) }"
+    with pytest.raises(gb.GibbousError, match="size of its dmulti are both unknown"):
+        gb.parse_model(text, {"y": 3})
+    gb.parse_model(text, {"y": 3, "N": 9})
+    gb.parse_model(text, {"z": [4, 5]})
+    fit = gb.sample(gb.parse_model(text), draws=50, chains=1, monitor=["N", "z"], seed=1)
+    assert (fit["z"].sum(axis=-1) == fit["N"]).all()
+    assert fit["N"].std() > 0

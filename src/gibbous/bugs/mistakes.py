@@ -82,6 +82,8 @@ def _advice(span: Span, found: str, accepted: set[str]) -> str:
     if "_MODEL" in accepted:
         if _R_STRING.search(text):
             return "This looks like an R script. Keep only the text between the quotes."
+        if "nimbleCode" in text:
+            return "This looks like an R script. Keep only nimbleCode({ ... })."
         return "A model has the form: model { ... }. Put # before a title or a note above it."
     if "//" in line + text[start : start + 2]:
         return "A comment starts with #."

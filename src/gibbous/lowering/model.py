@@ -17,6 +17,7 @@ from gibbous.lowering.block import Block
 from gibbous.lowering.extents import check_shape
 from gibbous.lowering.preparation import simulate
 from gibbous.lowering.salvage import stand_ins
+from gibbous.lowering.sizes import check_sizes
 from gibbous.program.syntax import Program, Statement
 
 FOLDING_ROUNDS = 500  # the rest of a deeper recursion among constants is left to compiled code
@@ -86,6 +87,9 @@ def _connect(block: Block, anchored: Collection[str] = ()) -> Graph:
     check_constants(graph, block.errors)
     with block.errors.gathering():
         check_edges(graph)
+    if not block.errors:  # or stand-ins could pass for continuous unknowns
+        with block.errors.gathering():
+            check_sizes(graph)
     return graph
 
 
