@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 
 import gibbous as gb
 from gibbous.errors import Source
-from gibbous.formats.entries import Coded
-from gibbous.formats.rdump import read_dump
+from gibbous.formats.entries import Coded, merged
+from gibbous.formats.rdump import read_bugs_text
 from gibbous.formats.rsyntax import CHUNK
 
 nan, inf = np.nan, np.inf
@@ -59,7 +59,7 @@ FORMS = [
 
 
 def read(text):
-    found = read_dump(Source("data.R", text))
+    found = merged(read_bugs_text(Source("data.R", text), "data", None), "data")
     for entry in found.values():
         if isinstance(entry, gb.GibbousError):
             raise entry

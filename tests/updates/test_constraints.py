@@ -120,7 +120,7 @@ def test_a_table_with_given_margins(chances):
             "y[1] ~ sum(a[1:2]); y[2] ~ sum(a[2:3]); y[3] ~ dsum(a[3], a[1], a[4])",
             "overlap unlike a table's margins",
         ),
-        ("m[1:2] ~ dmulti(c(1, 1), a[1]); y[1] ~ dsum(m[1], a[2])", "size is unknown"),
+        ("m[1:2] ~ dmulti(c(1, 1), a[1]); y[1] ~ dsum(m[1], a[2])", "are both unknown"),
         ("y[1] ~ dsum(a[1:2], a[1:3])", "cannot combine"),
         ("y[1] ~ dsum(a[1], a[2]) T(0,)", "cannot be truncated"),
         ("y[1] ~ dround(r, 0.5)", "digits must be a whole number"),

@@ -116,7 +116,7 @@ def _signed(cell: str) -> str:
 
 def _plain_numbers(cells: Sequence[str]) -> Floats | None:
     """The usual column, at NumPy's speed."""
-    spelt = ("nan" if cell in _NO_LABEL else cell for cell in cells)
+    spelt = map(dict.fromkeys(_NO_LABEL, "nan").get, cells, cells)
     try:
         numbers = np.fromiter(map(float, spelt), np.float64, len(cells))
     except ValueError:

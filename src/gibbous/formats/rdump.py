@@ -15,7 +15,7 @@ import numpy as np
 
 from gibbous.errors import GibbousError, GibbousWarning, Source, Span, printable
 from gibbous.formats.array_order import order_of
-from gibbous.formats.entries import Entry, Section, merged
+from gibbous.formats.entries import Section
 from gibbous.formats.rectangular import HEADING, read_rectangle
 from gibbous.formats.rentries import as_entry, leaves, sets_in
 from gibbous.formats.roles import Role, parts_for, role_by_heading, role_by_name
@@ -49,10 +49,6 @@ def read_bugs_text(source: Source, role: Role, array_order: str | None) -> list[
     if not source.text.strip():
         raise GibbousError(f"{source.name} is empty")
     return _File(source, array_order).sections(role)
-
-
-def read_dump(source: Source) -> dict[str, Entry]:
-    return merged(read_bugs_text(source, "data", None), "data")
 
 
 class _File:
