@@ -51,6 +51,8 @@ CASES = {
     "ceiling(x)": np.ceil(x),
     "cube(x)": x**3,
     "log1p(p)": np.log1p(p),
+    "pmin(x, p)": np.minimum(x, p),
+    "pmax(x, p)": np.maximum(x, p),
     "gammap(p, k)": special.gammainc(p, 2),
     "expit(x) + iprobit(x)": special.expit(x) + special.ndtr(x),
     "lgamma(p) + lfactorial(p)": special.gammaln(p) + special.gammaln(p + 1),
