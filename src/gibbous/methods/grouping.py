@@ -106,7 +106,8 @@ class Grouping:
         }
         size, sliced = sum(sizes.values()), sum(sizes[c] for c in chosen if self._is_sliced(c))
         whole = all(members.shape == (1, choice.count) for choice, members in chosen.items())
-        sums = [s for s in self._sums if whole and any(map(s.concerns, chosen))]
+        unused = [s for s in self._sums if s.choices[0] not in self.replaced]
+        sums = [s for s in unused if whole and any(map(s.concerns, chosen))]
         if size > LARGEST_BLOCK or not (sums or (sliced and size > 1)):
             return None
         pieces = [(c.footprint.draw, c.footprint.rows[members]) for c, members in chosen.items()]
