@@ -7,6 +7,7 @@ Linear growth is a ratio of 10 or less; quadratic would be 100.
 
 import argparse
 import time
+import warnings
 
 import numpy as np
 
@@ -52,6 +53,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", type=int, default=10_000)
     n = parser.parse_args().size
+    warnings.simplefilter("ignore", gb.GibbousWarning)
     seconds("chain of unknowns", 100)
     print(f"| form | build at {10 * n:,}, s | ratio | sweep, ms | ratio |\n|---|--:|--:|--:|--:|")
     for name in FORMS:

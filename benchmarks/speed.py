@@ -1,11 +1,12 @@
 """Effective draws per CPU-second, beside JAGS, on a folder of cases.
 
-    python benchmarks/speed.py FOLDER... [--seconds 1] [--glm]
+    python benchmarks/speed.py FOLDER... [--seconds 1] [--chart FILE]
 
 A case is a folder with model.bug, perhaps data.R and inits.R, and case.json, whose "monitor" lists
 the variables of interest. The figure is the smallest bulk ESS among their scalars, over the CPU
 time of the sweeps after burn-in, on one thread. Both programs make the same number of sweeps, keep
-every one, and start from the same initial values.
+every one, and start from the same initial values. JAGS counts at its better setting, with or
+without its glm module.
 """
 
 import argparse
@@ -63,6 +64,16 @@ def theirs(case, monitor, sweeps, glm):
     return smallest_ess(np.swapaxes(chains, 0, 1)), seconds
 
 
+def glm_matters(case):
+    """Whether loading the module changes any of JAGS's samplers."""
+    lists = []
+    for glm in (False, True):
+        with tempfile.TemporaryDirectory() as folder:
+            jags.run(case, folder, ["samplers to list"], glm=glm)
+            lists.append(Path(folder, "list").read_text())
+    return lists[0] != lists[1]
+
+
 def sweeps_for(case, monitor, seconds):
     """As many as JAGS makes in about that time."""
     with tempfile.TemporaryDirectory() as folder:
@@ -84,39 +95,70 @@ def build_seconds(case, monitor):
     return fresh_seconds(imports, f"build({str(case.resolve())!r}, {monitor!r}, 1)")
 
 
+def draw_chart(ratios, path):
+    from matplotlib.figure import Figure
+
+    names = sorted(ratios, key=ratios.get)
+    axes = Figure(figsize=(11, 4), layout="constrained").subplots()
+    axes.bar(names, [ratios[name] - 1 for name in names], bottom=1, color="#3b6ea5")
+    mean = statistics.geometric_mean(ratios.values())
+    axes.axhline(mean, color="#b4462a", linewidth=1)
+    axes.text(0, mean * 1.1, f"geometric mean, {mean:.0f}", color="#b4462a")
+    axes.set(yscale="log", xlim=(-1, len(names)), ylabel="effective draws a second, times JAGS")
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.tick_params(axis="x", rotation=90, labelsize=7, length=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.figure.savefig(path, dpi=100)
+
+
+def compare(case, seconds):
+    """Prints a row. Returns the ratios to JAGS without glm and at its best, and the build time."""
+    monitor = json.loads((case / "case.json").read_text())["monitor"]
+    sweeps = sweeps_for(case, monitor, seconds)
+    ess, spent = ours(case, monitor, sweeps)
+    peers = [theirs(case, monitor, sweeps, glm) for glm in sorted({False, glm_matters(case)})]
+    rate, rates = ess / spent, [peer_ess / peer_seconds for peer_ess, peer_seconds in peers]
+    best, build = int(np.argmax(rates)), build_seconds(case, monitor)
+    micro = 1e6 / (CHAINS * sweeps)
+    print(
+        f"| {case.name} | {sweeps:,} | {spent * micro:,.1f} | {peers[best][1] * micro:,.1f} "
+        f"| {rate:,.0f} | {rates[best]:,.1f} | {'glm' * best} | {rate / rates[best]:,.1f} "
+        f"| {build:.2f} |",
+        flush=True,
+    )
+    return rate / rates[0], rate / rates[best], build
+
+
+def report(title, results):
+    plain, best, builds = ({name: row[k] for name, row in results.items()} for k in range(3))
+    print(f"\n{title}: {len(results)} cases")
+    for setting, ratios in (("without glm", plain), ("at its better setting", best)):
+        mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.get)
+        print(f"  {mean:.1f} times JAGS {setting}; the worst is {worst}, {ratios[worst]:.1f}")
+    median, slowest = statistics.median(builds.values()), max(builds.values())
+    print(f"  median build {median:.2f} s; slowest {slowest:.2f} s")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--seconds", type=float, default=1, help="of sampling, for a JAGS chain")
-    parser.add_argument("--glm", action="store_true", help="count JAGS at its better setting")
+    parser.add_argument("--chart", type=Path, help="where to save a picture of the ratios")
     options = parser.parse_args()
     warnings.simplefilter("ignore", gb.GibbousWarning)
-    print("| case | sweeps | µs a sweep | JAGS | ESS a second | JAGS | ratio | build, s |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    ratios, builds = {}, []
-    for marker in sorted(m for folder in options.folders for m in folder.rglob("case.json")):
-        case, monitor = marker.parent, json.loads(marker.read_text())["monitor"]
-        sweeps = sweeps_for(case, monitor, options.seconds)
-        ess, seconds = ours(case, monitor, sweeps)
-        settings = [theirs(case, monitor, sweeps, glm) for glm in {False, options.glm}]
-        peer_ess, peer_seconds = max(settings, key=lambda result: result[0] / result[1])
-        ratios[case.name] = ratio = (ess / seconds) / (peer_ess / peer_seconds)
-        builds.append(build_seconds(case, monitor))
-        micro = 1e6 / (CHAINS * sweeps)
-        print(
-            f"| {case.name} | {sweeps:,} | {seconds * micro:,.2f} | {peer_seconds * micro:,.1f} "
-            f"| {ess / seconds:,.0f} | {peer_ess / peer_seconds:,.1f} | {ratio:.1f} "
-            f"| {builds[-1]:.2f} |",
-            flush=True,
-        )
-    imports = statistics.median(
-        fresh_seconds("pass", "import numpy, scipy, xarray") for _ in range(5)
-    )
-    worst = min(ratios, key=ratios.get)
-    print(f"\nGeometric mean: {statistics.geometric_mean(ratios.values()):.1f} times JAGS.")
-    print(f"Worst case: {worst}, {ratios[worst]:.1f} times.")
-    print(f"Median build: {statistics.median(builds):.2f} s; slowest {max(builds):.2f} s.")
-    print(f"Importing NumPy, SciPy and xarray: {imports:.2f} s.")
+    print("| case | sweeps | µs a sweep | JAGS | ESS a second | JAGS | with | ratio | build, s |")
+    print("|---|--:|--:|--:|--:|--:|---|--:|--:|")
+    by_folder, imports = {folder: {} for folder in options.folders}, []
+    for folder, results in by_folder.items():
+        for marker in sorted(folder.rglob("case.json")):
+            results[marker.parent.name] = compare(marker.parent, options.seconds)
+            imports.append(fresh_seconds("pass", "import numpy, scipy, xarray"))
+    everything = {name: row for results in by_folder.values() for name, row in results.items()}
+    for title, results in [*by_folder.items(), ("All", everything)]:
+        report(title, results)
+    print(f"\nImporting NumPy, SciPy and xarray: {statistics.median(imports):.2f} s.")
+    if options.chart:
+        draw_chart({name: row[1] for name, row in everything.items()}, options.chart)
 
 
 if __name__ == "__main__":

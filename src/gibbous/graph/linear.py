@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from gibbous.graph.store import NOBODY
 from gibbous.graph.terms import Apply, Known, Read, Term, as_term, at_rows, evaluate, reads_in, walk
 
 DEEPEST = 12  # chain of stored nodes between a block and a predictor
+MOST_COMPARED = 20  # reads of one predictor, in pairs
 MOST_ENTRIES = 20_000_000
 
 
@@ -140,8 +143,34 @@ class Linearisation:
         return self.slopes_at[addresses]
 
     def design(self, touch: Touch, rows: Ints, predictor: Term) -> Design:
+        by_read = slopes(touch, predictor)
+        design = self._slot_by_read(rows, by_read) or self._merged(rows, by_read)
+        return replace(design, offset=self._offset(rows, predictor))
+
+    def _slot_by_read(self, rows: Ints, by_read: Mapping[Read, Term]) -> Design | None:
+        """The usual and cheap case: each read gives an element of the block, no two the same."""
+        columns = [self._position[take(read.base, rows)] for read in by_read]
+        if any(np.any(c < 0) for c in columns) or len(columns) > MOST_COMPARED:
+            return None
+        if not columns or any(np.any(a == b) for a, b in combinations(columns, 2)):
+            return None
+        shape = (len(rows), len(columns))
+        self.check_size(math.prod(shape))
+        positions, constant, varying = np.empty(shape, np.int32), np.zeros(shape), []
+        for slot, slope in enumerate(by_read.values()):
+            positions[:, slot] = columns[slot]
+            if isinstance(slope, Known):
+                constant[:, slot] = take(slope.values, rows)
+            else:
+                varying.append((slope, np.asarray(slot)))
+        # Zeros are worth dropping where they are the rule, as with indicator columns.
+        if 2 * np.count_nonzero(constant) < len(rows) * (len(columns) - len(varying)):
+            return None
+        return Design(positions, constant, varying)
+
+    def _merged(self, rows: Ints, by_read: Mapping[Read, Term]) -> Design:
         count, fixed, varying = len(rows), [], []
-        for read, slope in slopes(touch, predictor).items():
+        for read, slope in by_read.items():
             addresses = spread(take(read.base, rows), count)
             through = self.at(addresses)
             if isinstance(slope, Known):
@@ -158,7 +187,7 @@ class Linearisation:
             (slope, np.where(own < 0, -1, np.argmax(design.positions == own[:, None], axis=1)))
             for slope, own, _ in varying
         ]
-        return Design(design.positions, design.constant, slots, self._offset(rows, predictor))
+        return replace(design, varying=slots)
 
     def padded(self, matrix: Any, pattern: Any) -> Design:
         """The matrix's entries at those of a pattern, in rows of one length."""
