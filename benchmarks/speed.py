@@ -69,8 +69,8 @@ def glm_matters(case):
     lists = []
     for glm in (False, True):
         with tempfile.TemporaryDirectory() as folder:
-            jags.run(case, folder, ["samplers to list"], glm=glm)
-            lists.append(Path(folder, "list").read_text())
+            jags.run(case, folder, ['samplers to "samplers.txt"'], glm=glm)
+            lists.append(Path(folder, "samplers.txt").read_text())
     return lists[0] != lists[1]
 
 
