@@ -103,11 +103,12 @@ def test_mask_and_uncertainty():
     holes[8:11, 16:26] = True
     Image.fromarray(GREY * ~holes).save("holed.png")
     Image.fromarray(holes).save("mask.png")
-    line = "holed.png out.png --mask mask.png --prior gradual --uncertainty"
+    line = "holed.png out.png --mask mask.png --prior gradual --smoothness 0.02 --uncertainty"
     assert abs(restored(f"{line} sd.tif")[1] - TRUTH)[holes].max() < 20
     assert "white is an sd of" in restore(f"{line} sd.png").stderr
     spread = load("sd.tif")[1]
-    assert spread[holes].mean() > spread[:, 16:][~holes[:, 16:]].mean()
+    # Long chains give 11.6 in the hole, and 7.9 in a patch that has as many neighbours.
+    assert spread[holes].mean() > 1.25 * spread[3:6, 16:26].mean()
     assert abs(load("sd.png")[1] - 255 * spread / spread.max()).max() < 0.51
 
 

@@ -101,6 +101,20 @@ def test_the_mean_and_sd_need_no_draws():
         assert (abs(runs.mean(axis=0) - exact) < 4.5 * runs.std(axis=0, ddof=1) / 20**0.5).all()
 
 
+def test_a_longer_burn_in_drops_the_moments_so_far():
+    model = Posterior(SEEN, Prior("potts", LEVELS, 0.5), Degradation(0.7), SEEN)
+    late, longer = (
+        model._kernel([], "systematic").start(1, np.random.SeedSequence(1), {}) for _ in range(2)
+    )
+    late.burn(10)
+    longer.sample(6, 0, 1, np.empty((6, 0)))
+    longer.burn(4)
+    for chain in (late, longer):
+        chain.sample(5, 0, 1, np.empty((5, 0)))
+    assert longer.accumulated == 5
+    assert np.array_equal(longer.moments, late.moments)
+
+
 def test_annealing_finds_the_mode_which_is_not_the_marginal_modes():
     seen = [[1.2, 0.4, 2.9], [1.6, 2.4, 3.3], [0.7, 2.2, 2.6]]
     for seed in range(5):

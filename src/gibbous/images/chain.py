@@ -109,6 +109,8 @@ class ImageChain:
         return int(self._own["counts"][1])
 
     def burn(self, count: int) -> None:
+        if self.accumulated:
+            self._own["moments"][:] = self._own["counts"][1] = 0
         for _ in range(count):
             self._sweep(accumulate=False)
 

@@ -2,49 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 from dataclasses import replace
 
-import numpy as np
-
 from gibbous.arrays import Floats
-from gibbous.images.chain import IMAGE, ImageChain
-from gibbous.images.posterior import MOMENTS, ImageKernel, Posterior
-from gibbous.run.loop import Schedule, run_chains
-from gibbous.run.progress import progress_display
+from gibbous.images.chain import IMAGE
+from gibbous.images.posterior import MOMENTS, Posterior
+from gibbous.results.fit import Fit
+from gibbous.run.job import Job, Options
+from gibbous.run.loop import Places
+from gibbous.run.run import Run
+from gibbous.run.stopping import Stage, Until
 
 CHAINS = 2  # so that a variance includes what one stuck chain would hide
 CLIMBING_SWEEPS = 8
 
 
 def _run(
-    kernel: ImageKernel, count: int, schedule: Schedule, seed: int, progress: bool = False
-) -> tuple[Sequence[ImageChain], Floats]:
-    """As `sample`, without diagnosing every pixel of every trial."""
-    streams = np.random.SeedSequence(seed).spawn(count)
-    chains = [kernel.start(n + 1, stream, {}) for n, stream in enumerate(streams)]
-    record = np.empty((count, schedule.draws, sum(output.width for output in kernel.outputs)))
-    with progress_display(count, schedule, progress) as report:
-        run_chains(chains, schedule, record, count, report)
-    return chains, record
+    posterior: Posterior, monitor: list[str], chains: int, stage: Stage, seed: int, progress: bool
+) -> Fit:
+    """As `sample`, which would go on to diagnose every pixel of every trial."""
+    options = Options(
+        draws=stage.draws,
+        burn_in=stage.burn_in,
+        chains=chains,
+        thin=stage.thin,
+        seed=seed,
+        monitor=monitor,
+        scan="systematic",
+        without=(),
+        device="cpu",
+        jobs=None,
+        until=Until(ess=None),
+        every=math.inf,
+        on_disk=False,
+        moments=(),
+    )
+    job = Job(posterior, options, [{}] * chains)
+    return Run.begun(job, Places(checkpoint=None, fit=None), progress).go(None)
 
 
-def draws(posterior: Posterior, schedule: Schedule, seed: int) -> Floats:
+def draws(posterior: Posterior, stage: Stage, seed: int) -> Floats:
     """A stack of images from the posterior."""
-    _, record = _run(posterior._kernel([IMAGE], "systematic"), CHAINS, schedule, seed)
-    return record.reshape(-1, *posterior.seen.shape)
+    fit = _run(posterior, [IMAGE], CHAINS, stage, seed, progress=False)
+    return fit[IMAGE].reshape(-1, *posterior.seen.shape)
 
 
 def moments(posterior: Posterior, sweeps: int, seed: int, progress: bool) -> tuple[Floats, Floats]:
     """Each pixel's posterior mean and standard deviation. No draw is stored."""
-    kernel = posterior._kernel([], "systematic")
-    schedule = Schedule(sweeps // 4, sweeps - sweeps // 4, 1)
-    found = kernel.findings(_run(kernel, CHAINS, schedule, seed, progress)[0]).groups[MOMENTS]
+    stage = Stage(burn_in=sweeps // 4, draws=sweeps - sweeps // 4, thin=1)
+    found = _run(posterior, [], CHAINS, stage, seed, progress)._findings.groups[MOMENTS]
     return found["mean"].to_numpy(), found["sd"].to_numpy()
 
 
 def anneal(posterior: Posterior, sweeps: int, seed: int, progress: bool) -> Floats:
     """The most probable image that annealing finds."""
-    kernel = replace(posterior, cooling=sweeps)._kernel([IMAGE], "systematic")
-    _, record = _run(kernel, 1, Schedule(sweeps + CLIMBING_SWEEPS, 1, 1), seed, progress)
-    return record.reshape(posterior.seen.shape)
+    stage = Stage(burn_in=sweeps + CLIMBING_SWEEPS, draws=1, thin=1)
+    fit = _run(replace(posterior, cooling=sweeps), [IMAGE], 1, stage, seed, progress)
+    return fit[IMAGE].reshape(posterior.seen.shape)

@@ -18,10 +18,10 @@ from gibbous.arrays import Floats
 from gibbous.images import guesses, running
 from gibbous.images.model import GRADUAL, POTTS, Degradation, Prior
 from gibbous.images.posterior import Posterior
-from gibbous.run.loop import Schedule
+from gibbous.run.stopping import Stage
 
 TILE, TILES = 48, 3  # the sample is a square of tiles
-TRIAL = Schedule(burn_in=16, draws=12, thin=2)
+TRIAL = Stage(burn_in=16, draws=12, thin=2)
 SHAKE = 0.5  # in standard deviations of the noise
 USUAL_POTTS = 2 / 3
 MOST_FITTED_LEVELS = 8
