@@ -88,6 +88,7 @@ def examples():
     rng = np.random.default_rng(1)
     return {
         "packed": gb.Ising((24, 26), beta=0.3, field=0.1),
+        "ragged": gb.Ising((74, 6), beta=0.3, field=0.1),
         "sliced": gb.Ising(random_couplings(rng, 300, 4), beta=0.5, field=rng.normal(size=300)),
         "dense": gb.Ising(random_couplings(rng, 12, 11), beta=0.3),
         "potts": gb.Potts((5, 80), states=3, beta=0.7, field=[0, 0.2, -0.1]),

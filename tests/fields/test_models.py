@@ -97,6 +97,7 @@ def test_each_chain_can_have_its_own_start():
     ("model", "words"),
     [
         (gb.Ising((256, 256), beta=0.4), "32 of the spins in each word"),
+        (gb.Ising((514, 514), beta=0.4), "28.6 of the spins in each word"),
         (gb.Ising((4, 4), beta=0.4, field=np.ones((4, 4))), "in each word"),
         (gb.Ising((4, 5), beta=0.4), "because a side is odd"),
         (gb.Ising((4, 4), beta=0.4, periodic=False), "16 sites and 24 bonds on an open lattice"),

@@ -12,6 +12,7 @@ from fields.oracle import assert_same_draws, short_run
 from gibbous import jit
 from gibbous.fields import chain, cpu, heat_bath
 from gibbous.fields.colouring import colour
+from gibbous.fields.slabs import Slabs
 from gibbous.jit import machine
 from gibbous.jit.philox import philox
 from gibbous.jit.words import Word
@@ -106,6 +107,8 @@ def test_packed_digits_are_a_whole_uniform_number():
     [
         *[(2,), (64,), (74,), (1000,), (2, 2), (64, 2), (2, 64), (6, 10), (74, 74), (100, 36)],
         *[(128, 6), (6, 1, 128), (4, 6, 8), (2, 64, 2), (12, 2, 4), (4, 2, 6, 2, 2, 4)],
+        # With short slabs
+        *[(66,), (514,), (126, 2), (2, 66), (4, 202, 6), (2, 2, 2, 2, 2, 70)],
     ],
     ids=str,
 )
@@ -121,6 +124,26 @@ def test_a_cold_packed_lattice_follows_its_neighbours(shape):
         np.testing.assert_array_equal(drawn, spins)
         assert energy == pytest.approx(np.mean(-spins * (neighbour_sums(spins) / 2 - 0.5)))
         assert magnetisation == pytest.approx(spins.mean())
+
+
+@pytest.mark.parametrize("shape", [(514,), (74, 6), (2, 134, 4)], ids=str)
+def test_the_rows_that_short_slabs_lack_hold_no_spins(shape):
+    model = gb.Ising(shape, beta=0.1, field=3)
+    fit = oracle.run(model, 12, scan="random", burn_in=0)  # which may leave a colour as it started
+    spins = fit["spins"].reshape(-1, *shape)
+    np.testing.assert_allclose(fit["magnetisation"].ravel(), [each.mean() for each in spins])
+    energies = [np.mean(-each * (neighbour_sums(each) / 2 + 3)) for each in spins]
+    np.testing.assert_allclose(fit["energy"].ravel(), energies)
+    layout = model._layout
+    start = layout.random_state(np.random.default_rng(1))
+    np.testing.assert_array_equal(layout.encode(layout.decode(start[None])[0]), start)
+
+
+def test_slabs_cover_any_even_side_and_fill_half_a_word():
+    for side in range(2, 3000, 2):
+        slabs = Slabs.along(side)
+        assert sum(slabs.thicknesses) == side and min(slabs.thicknesses) >= 2
+        assert min(side / 2, 16) <= slabs.filling <= slabs.count <= 32
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e90])

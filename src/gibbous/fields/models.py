@@ -21,6 +21,7 @@ from gibbous.fields.coloured import ColouredGraph
 from gibbous.fields.cpu import Cpu
 from gibbous.fields.cuda import Gpu, find_cupy
 from gibbous.fields.layout import Layout
+from gibbous.fields.slabs import Slabs
 from gibbous.fields.structure import (
     Graph,
     Lattice,
@@ -49,11 +50,11 @@ class _Field(Sampler):
         if self._why_not_packed():
             check_graph_size(self._sites, structure.bonds)
         else:
-            slabs = max(packed.slabs_along(side) for side in structure.shape if side > 1)
-            if self._sites > (most := slabs * limits.ELEMENTS):
+            filling = max(Slabs.along(side).filling for side in structure.shape if side > 1)
+            if self._sites > (most := int(filling * limits.ELEMENTS)):
                 raise GibbousError(
                     f"this lattice has {self._sites:,} sites, and the limit is {most:,} with "
-                    f"{slabs} to a word"
+                    f"{filling:.3g} to a word"
                 )
 
     def _why_not_packed(self) -> str:

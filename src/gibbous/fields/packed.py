@@ -3,6 +3,7 @@
 One axis is cut into at most 32 slabs of even thickness, and the slabs are stacked: bit b of a word
 is a site of slab b. All the sites of a word then have one colour of the chessboard, and their
 neighbours fill other words bit for bit. Only a step into the next slab needs a rotation.
+Where the side does not divide evenly the last slabs are two rows short, and hold zeros there.
 """
 
 from __future__ import annotations
@@ -17,26 +18,26 @@ from scipy.special import expit
 from gibbous import jit
 from gibbous.arrays import Bools, Floats, Ints
 from gibbous.fields.layout import Array, Levels, Noise
+from gibbous.fields.slabs import Slabs
 from gibbous.jit import INT, INT32, Pointer, Value
 from gibbous.jit.philox import WORDS
-from gibbous.jit.words import INT16, WORD_BITS, Word, WordCell, load, load_words, store_words
+from gibbous.jit.words import INT16, Word, WordCell, load, load_words, store_words
 
 LANES = 16
 MOST_AXES = 6
 PLANES = 64  # binary digits of a probability
 
 # The bits of a word's flags. Bits 2 k + _WRAPS and the next: a step along axis k, forward or
-# backward, wraps round.
-_PADDING, _ODD_COLUMN, _WRAPS = 0, 1, 2
+# backward, wraps round. The last two mark where short slabs end, and the rows that they lack.
+_PADDING, _ODD_COLUMN, _WRAPS, _SHORT_END, _PAST_SHORT = 0, 1, 2, 14, 15
 
 STATE = jit.ambient("state", INT32)  # a margin, the words of each colour, and a margin
 FLAGS = jit.ambient("flags", INT16)
 DIGITS = jit.ambient("digits", INT32)
-SIZES = jit.ambient("sizes", INT)  # words in a colour, slabs, and each axis's step and wrapped step
-
-
-def slabs_along(side: int) -> int:
-    return max(count for count in range(1, WORD_BITS + 1) if side % (2 * count) == 0)
+SIZES = jit.ambient("sizes", INT)
+# Its entries: words in a colour, slabs, a bit for each whole slab, the words in two rows, and then
+# each axis's step and wrapped step.
+_WORDS, _SLABS, _WHOLE, _TWO_ROWS, _MOVES = range(5)
 
 
 class PackedLattice:
@@ -44,23 +45,25 @@ class PackedLattice:
 
     def __init__(self, sides: Sequence[int], beta: float, field: float) -> None:
         self._sites, self._field = math.prod(sides), field
-        self._axis = max(range(len(sides)), key=lambda axis: slabs_along(sides[axis]))
-        self._slabs = slabs_along(sides[self._axis])
+        self._axis = max(range(len(sides)), key=lambda axis: Slabs.along(sides[axis]).filling)
+        self._slabs = slabs = Slabs.along(sides[self._axis])
         others = [side for axis, side in enumerate(sides) if axis != self._axis]
-        self._stack = (sides[self._axis] // self._slabs, *others)
+        self._stack = (slabs.rows, *others)
         # A colour has every other column of each row.
         self._half = (*self._stack[:-1], self._stack[-1] // 2)
         self._words = math.prod(self._half)
         self._padded = -(-self._words // LANES) * LANES
+        self._two_rows = math.prod(others)
 
-        self.code = PackedCode(len(sides))
+        self.code = PackedCode(len(sides), slabs.ragged)
         self.bounds = np.arange(3) * self._padded
         steps = [math.prod(self._half[axis + 1 :]) for axis in range(len(sides))]
         moves = [n for s, side in zip(steps, self._half, strict=True) for n in (s, s * (1 - side))]
+        sizes = [self._padded, slabs.count, 2**slabs.whole - 1, self._two_rows, *moves]
         self.tables = {
             "flags": self._flags(),
             "digits": _digits(2 * len(sides), beta, field),
-            "sizes": np.array([self._padded, self._slabs, *moves], np.int64),
+            "sizes": np.array(sizes, np.int64),
         }
 
     def _odd_columns(self, colour: int) -> Bools:
@@ -76,25 +79,30 @@ class PackedLattice:
             for axis in range(own.ndim):
                 np.moveaxis(own, axis, 0)[-1] |= 1 << (_WRAPS + 2 * axis)
                 np.moveaxis(own, axis, 0)[0] |= 2 << (_WRAPS + 2 * axis)
+            if self._slabs.ragged:
+                own.ravel()[-self._two_rows :] |= 1 << _PAST_SHORT
+                own[-3 if own.ndim > 1 else -2] |= 1 << _SHORT_END
         return flags
 
     def describe(self) -> Sequence[str]:
-        return [f"2 colours, as on a chessboard, with {self._slabs} of the spins in each word"]
+        filling = self._slabs.filling
+        return [f"2 colours, as on a chessboard, with {filling:.3g} of the spins in each word"]
 
     def random_state(self, generator: np.random.Generator) -> Array:
         state = np.zeros((4, self._padded), np.uint32)
-        state[1:3, : self._words] = generator.integers(
-            0, 2**self._slabs, (2, self._words), np.uint32
-        )
+        words = state[1:3, : self._words]
+        words[:] = generator.integers(0, 2**self._slabs.count, words.shape, np.uint32)
+        words[:, -self._two_rows :] &= 2**self._slabs.whole - 1
         return state.ravel()
 
     def encode(self, levels: Levels) -> Array:
         sides = list(self._stack[1:])
         sides.insert(self._axis, -1)
-        slabs = np.split(np.moveaxis(levels.reshape(sides), self._axis, 0), self._slabs)
+        cuts = np.cumsum(self._slabs.thicknesses[:-1], dtype=int)
+        slabs = np.split(np.moveaxis(levels.reshape(sides), self._axis, 0), cuts)
         words = np.zeros(self._stack, np.uint32)
         for bit, slab in enumerate(slabs):
-            words |= slab.astype(np.uint32) << bit
+            words[: len(slab)] |= slab.astype(np.uint32) << bit
         state = np.zeros((4, self._padded), np.uint32)
         for colour in range(2):
             own = np.where(self._odd_columns(colour), words[..., 1::2], words[..., ::2])
@@ -108,7 +116,10 @@ class PackedLattice:
         odd, words = self._odd_columns(0), np.empty((count, *self._stack), np.uint32)
         words[..., ::2] = np.where(odd, second, first)
         words[..., 1::2] = np.where(odd, first, second)
-        slabs = [(words >> bit).astype(np.uint8) & 1 for bit in range(self._slabs)]
+        slabs = [
+            (words[:, :rows] >> bit).astype(np.uint8) & 1
+            for bit, rows in enumerate(self._slabs.thicknesses)
+        ]
         levels: Levels = np.moveaxis(np.concatenate(slabs, axis=1), 1, 1 + self._axis)
         return levels.reshape(count, self._sites)
 
@@ -140,6 +151,7 @@ class PackedCode:
     """An item is a word."""
 
     axes: int
+    ragged: bool
     tables = ("flags", "digits", "sizes")
     lanes = LANES
     tallies = 2  # bonds between unlike spins, and spins at +1
@@ -158,7 +170,7 @@ class PackedCode:
             for forward in (True, False)
         ]
         at_least = _sorted_bits(around)
-        up, undecided = WordCell(Word(0, lanes)), WordCell(_sites(flags))
+        up, undecided = WordCell(Word(0, lanes)), WordCell(self._sites(flags))
         with jit.block() as done_if, jit.loop(0, PLANES // WORDS) as block:
             start = block * (WORDS * (len(around) + 1))
             places = [start + WORDS * k for k in range(len(around) + 1)]
@@ -171,35 +183,51 @@ class PackedCode:
                 up.set(up.get() | (undecided.get() & digit & ~random))
                 undecided.set(undecided.get() & ~(digit ^ random))
             done_if(~undecided.get().any())
-        store_words(STATE, SIZES[0] + first, up.get())
+        store_words(STATE, SIZES[_WORDS] + first, up.get())
 
     def measure(self, first: Value, lanes: int, totals: Pointer) -> None:
-        flags, own = load_words(FLAGS, first, lanes), load_words(STATE, SIZES[0] + first, lanes)
+        flags, own = load_words(FLAGS, first, lanes), load_words(STATE, SIZES[_WORDS] + first, lanes)
         unlike = Word(0)
         for axis in range(self.axes):
             unlike += (
-                (own ^ self._neighbour(first, flags, axis, True)) & _sites(flags)
+                (own ^ self._neighbour(first, flags, axis, True)) & self._sites(flags)
             ).count_ones()
         totals[0] += unlike.integer()
         totals[1] += own.count_ones().integer()
 
     def _neighbour(self, first: Value, flags: Word, axis: int, forward: bool) -> Word:
-        words, sign = SIZES[0], 1 if forward else -1
+        words, sign = SIZES[_WORDS], 1 if forward else -1
         opposite = jit.where(first < words, first + 2 * words, first)
         wraps = flags.has_bit(_WRAPS + 2 * axis + (not forward))
-        choices = [(wraps, opposite + sign * SIZES[3 + 2 * axis])]
+        step, wrapped = (opposite + sign * SIZES[_MOVES + 2 * axis + k] for k in (0, 1))
+        choices, leaves = [(wraps, wrapped)], jit.stage(True)
         if axis == self.axes - 1:
             # Columns 2 j and 2 j + 1 are both at j, each in its own colour.
             odd = flags.has_bit(_ODD_COLUMN)
-            stays = ~odd if forward else odd
-            choices.append((stays, opposite))
-            wraps &= ~stays
-        word = _load_chosen(opposite + sign * SIZES[2 + 2 * axis], choices, flags.lanes)
+            leaves = odd if forward else ~odd
+            choices.append((~leaves, opposite))
+        word = _load_chosen(step, choices, flags.lanes)
         if axis > 0:
             return word
-        last = Word(SIZES[1] - 1)
-        turned = word >> 1 | word << last if forward else word << 1 | word >> last
-        return word.unless(wraps, turned)
+        if self.ragged:  # a short slab wraps round two rows sooner
+            across = load_words(STATE, wrapped + sign * SIZES[_TWO_ROWS], flags.lanes)
+            ends = (flags.has_bit(_SHORT_END) if forward else wraps) & leaves
+            whole, short = Word(SIZES[_WHOLE]), _turned(across, True) if forward else across
+            word = word.unless(ends, word & whole | short & ~whole)
+        return word.unless(wraps & leaves, _turned(word, forward))
+
+    def _sites(self, flags: Word) -> Word:
+        """The bits that hold spins."""
+        bits = Word((jit.stage(1) << SIZES[_SLABS]) - 1, flags.lanes)
+        if self.ragged:
+            bits = bits.unless(flags.has_bit(_PAST_SHORT), Word(SIZES[_WHOLE]))
+        return bits.unless(flags.has_bit(_PADDING), 0)
+
+
+def _turned(word: Word, forward: bool) -> Word:
+    """Each bit takes that of the next slab, or of the one before."""
+    last = Word(SIZES[_SLABS] - 1)
+    return word >> 1 | word << last if forward else word << 1 | word >> last
 
 
 def _load_chosen(usual: Value, choices: Sequence[tuple[Value, Value]], lanes: int) -> Word:
@@ -215,12 +243,6 @@ def _load_chosen(usual: Value, choices: Sequence[tuple[Value, Value]], lanes: in
     for condition, place in choices:
         word = word.unless(condition, load_words(STATE, place, lanes))
     return word
-
-
-def _sites(flags: Word) -> Word:
-    """The bits that hold spins."""
-    bits = Word((jit.stage(1) << SIZES[1]) - 1, flags.lanes)
-    return bits.unless(flags.has_bit(_PADDING), 0)
 
 
 def _sorted_bits(words: Sequence[Word]) -> list[Word]:
