@@ -123,7 +123,7 @@ def test_bad_networks(options, message):
 
 @pytest.mark.parametrize("options", [{"budget": 0}, {"budget": 2**40}, {"temperatures": "8"}])
 def test_bad_updates(options):
-    with pytest.raises(gb.GibbousError, match="must be a whole number from 1 to"):
+    with pytest.raises(gb.GibbousError, match=f"{next(iter(options))} must be"):
         GREENHOUSE.with_updates(**options)
 
 

@@ -25,6 +25,15 @@ def test_json(tmp_path):
     assert answer["warnings"] == []
 
 
+@pytest.mark.parametrize(
+    "typed",
+    ["Soil=dry;Power=on", "soil=DRY power=on", "Soil=dry, Power=on,", " Soil = dry ; Power= on"],
+)
+def test_ways_to_list_evidence(typed):
+    answer = query(GREENHOUSE, "--evidence", typed, "--most-probable", "--json")
+    assert json.loads(answer.stdout)["evidence"] == {"Soil": "dry", "Power": "on"}
+
+
 def test_table_and_warnings():
     lines = query(GREENHOUSE).stdout.splitlines()
     assert lines[0].split() == ["variable", "state", "probability", "mcse"]

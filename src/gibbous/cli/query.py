@@ -91,7 +91,7 @@ def query(
 
 
 def _observations(option: str, model: Network) -> list[tuple[str, str]]:
-    """One NAME=STATE, or several with commas. Names may hold those marks too, as in x=>=7.5."""
+    """One NAME=STATE, or a list of them. Names may hold those marks too, as in x=>=7.5."""
     known = model.states
     splits = [
         (option[:k].strip(), option[k + 1 :].strip()) for k, c in enumerate(option) if c == "="
@@ -101,9 +101,10 @@ def _observations(option: str, model: Network) -> list[tuple[str, str]]:
     for name, state in splits:
         if state in known.get(name, ()):
             return [(name, state)]
-    parts = [part for part in option.split(",") if part.strip()]
-    if len(parts) > 1 and all("=" in part for part in parts):
-        return [pair for part in parts for pair in _observations(part, model)]
+    for separator in ",; ":
+        parts = [part for part in option.split(separator) if part.strip()]
+        if separator in option and all("=" in part[1:-1] for part in parts):
+            return [pair for part in parts for pair in _observations(part, model)]
     return splits[:1]
 
 

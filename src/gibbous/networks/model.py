@@ -9,7 +9,6 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,16 @@ from gibbous.errors import GibbousError, GibbousWarning
 from gibbous.networks import building, limits
 from gibbous.networks.chain import NetworkKernel
 from gibbous.networks.explain import explain
+from gibbous.networks.factors import FREE
 from gibbous.networks.plan import Plan
 from gibbous.networks.readers.uai import read_evidence
 from gibbous.networks.starting import possible_state
 from gibbous.networks.tempering import anneal
+from gibbous.run.arguments import count
 from gibbous.run.kernel import Kernel, Sampler
 from gibbous.run.starts import initial_values
+
+MOST_JUDGED = 1000  # variables whose draws `until` keeps, if the user names none
 
 
 class Network(Sampler):
@@ -107,9 +110,9 @@ class Network(Sampler):
         """
         twin = copy.copy(self)
         if budget is not None:
-            twin._budget = _whole("budget", budget, 1, limits.BUDGET)
+            twin._budget = count("budget", budget, 1, limits.BUDGET)
         if temperatures is not None:
-            twin._temperatures = _whole("temperatures", temperatures, 1, limits.TEMPERATURES)
+            twin._temperatures = count("temperatures", temperatures, 1, limits.TEMPERATURES)
         return twin
 
     def most_probable(self, *, seed: int | None = None) -> dict[str, str]:
@@ -118,7 +121,7 @@ class Network(Sampler):
         It is exact for the parts of the network that fit the budget. The rest is annealed, and a
         warning says that a better state may exist.
         """
-        generator = np.random.SFC64(None if seed is None else _whole("seed", seed, 0, 2**128))
+        generator = np.random.SFC64(None if seed is None else count("seed", seed, 0, 2**128))
         plan = Plan(self._factors, self._evidence, self._budget, maximise=True)
         # Forward draws find a way round zeros that could defeat a search.
         finder = self._plan if plan.blocks.wide and plan.factors.with_zeros.any() else plan
@@ -154,7 +157,13 @@ class Network(Sampler):
         return {}
 
     def _judged_monitors(self) -> Mapping[str, int]:
-        return dict.fromkeys(self._variables.names, 1)
+        """An even spread of the wide parts comes first, since only they can mix badly."""
+        moving, chosen = self._plan.blocks.moving, list[int]()
+        for members in (moving, ~moving & (self._plan.known == FREE)):
+            numbers = np.flatnonzero(members)
+            room = min(len(numbers), MOST_JUDGED - len(chosen))
+            chosen += numbers[np.linspace(0, len(numbers) - 1, room, dtype=int)].tolist()
+        return {self._variables.names[number]: 1 for number in sorted(chosen)}
 
     def _kernel(self, monitor: Sequence[str], scan: str) -> Kernel:
         return NetworkKernel(self._variables, self._plan, monitor, scan, self._temperatures)
@@ -180,10 +189,3 @@ class Network(Sampler):
             # Single precision, since logarithms differ in their last bits from CPU to CPU.
             digest.update(stack.logs.astype("<f4").tobytes())
         return digest.hexdigest()
-
-
-def _whole(name: str, value: Any, least: int, most: int) -> int:
-    count = int(value) if isinstance(value, float) and value.is_integer() else value
-    if not isinstance(count, Integral) or not least <= int(count) <= most:
-        raise GibbousError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(count)
