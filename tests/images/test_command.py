@@ -51,7 +51,7 @@ def restored(line):
 def test_depth_is_kept(source, target, dtype, mode):
     scale = {"u1": 1, "f4": 1 / 255}.get(dtype, 257)
     Image.fromarray((NOISY * scale).astype(dtype)).save(source)
-    found, pixels = restored(f"{source} {target}")
+    found, pixels = restored(f"{source} {target} --levels 2")
     assert found == mode
     assert abs(pixels / scale - TRUTH).mean() < 3
 
@@ -84,7 +84,7 @@ def test_exif_orientation(name):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(np.rot90(GREY)).save(name, exif=exif, dpi=(300, 300))
-    assert abs(restored(f"{name} out.png")[1] - TRUTH).mean() < 8
+    assert abs(restored(f"{name} out.png --levels 2")[1] - TRUTH).mean() < 8
 
 
 def test_deep_colour_is_not_reduced_in_silence():
@@ -110,6 +110,16 @@ def test_mask_and_uncertainty():
     # Long chains give 11.6 in the hole, and 7.9 in a patch that has as many neighbours.
     assert spread[holes].mean() > 1.25 * spread[3:6, 16:26].mean()
     assert abs(load("sd.png")[1] - 255 * spread / spread.max()).max() < 0.51
+
+
+def test_a_mask_that_is_painted_the_wrong_way_is_shown_up():
+    strokes = np.zeros((*GREY.shape, 4), np.uint8)
+    strokes[8:11, 16:26, 3] = 255
+    Image.fromarray(strokes).save("black.png")
+    Image.fromarray(strokes[..., 3] == 0).save("inverse.png")
+    line = "in.png out.png --levels 70,180 --smoothness 1 --mask"
+    assert "black.png marks no pixel" in restore(f"{line} black.png").stderr
+    assert "marks 570 of 600 pixels" in restore(f"{line} inverse.png").stderr
 
 
 @pytest.mark.parametrize(

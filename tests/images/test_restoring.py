@@ -104,6 +104,7 @@ def test_tiny_and_constant_images(shape, options, spread):
         ({"noise": -1}, "noise"),
         ({"noise": np.nan}, "noise"),
         ({"smoothness": "high"}, "smoothness"),
+        ({"smoothness": 1e300}, "smoothness must be a number from 0 to 1e"),
         ({"levels": 1}, "levels"),
         ({"levels": 1000}, "256"),
         ({"levels": [0, np.nan]}, "finite"),

@@ -63,6 +63,9 @@ def restore(
         if uncertainty:
             files.check_output(uncertainty, [*inputs, output])
         missing = files.read_mask(mask, shape) if mask else np.zeros(shape[:2], bool)
+        if mask:  # which shows up one that is the wrong way round
+            share = f"{missing.sum():,} of {missing.size:,}"
+            print(f"The mask marks {share} pixels as missing.", file=sys.stderr)
         # The colour under a transparent pixel is arbitrary, and must not bleed into the picture.
         hidden = np.zeros(shape[:2], bool) if picture.alpha is None else picture.alpha == 0
         result = gb.restore(

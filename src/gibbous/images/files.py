@@ -89,6 +89,9 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> Bools:
             f"the mask is {marks.shape[1]} by {marks.shape[0]}, "
             f"and the image {shape[1]} by {shape[0]}"
         )
+    if not marks.any():
+        problem = f"{path} marks no pixel as missing, so no hole will be filled."
+        warnings.warn(f"{problem} Paint the holes white.", GibbousWarning, stacklevel=2)
     return np.asarray(marks > marks.max() / 2)
 
 

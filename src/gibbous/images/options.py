@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gibbous.arrays import Bools, Floats
 from gibbous.errors import GibbousError
+from gibbous.run.arguments import count
 
 MOST_PIXELS = 4096 * 4096
 MOST_POTTS_LEVELS = 256
@@ -71,17 +72,8 @@ def planes(array: NDArray[Any], mask: Any) -> list[Floats]:
 
 def number(name: str, value: Any, least: float, most: float = LARGEST_VALUE) -> float:
     if not isinstance(value, numbers.Real) or not least <= float(value) <= most:
-        limits = (
-            f"of at least {least:g}" if most == LARGEST_VALUE else f"from {least:g} to {most:g}"
-        )
-        raise GibbousError(f"{name} must be a finite number {limits}, not {value!r}")
+        raise GibbousError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
     return float(value)
-
-
-def whole(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise GibbousError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
 
 
 def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
@@ -92,7 +84,7 @@ def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
 
 def levels(given: Any, most: int, positive: bool) -> Floats | int:
     if isinstance(given, numbers.Number):
-        return whole("the number of levels", given, 2, most)
+        return count("the number of levels", given, 2, most)
     greys = np.unique(_numbers("levels", given).astype(np.float64))
     if not 1 <= len(greys) <= most or not (abs(greys) <= LARGEST_VALUE).all():
         raise GibbousError(f"levels must list from 1 to {most:,} finite greys")

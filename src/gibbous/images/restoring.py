@@ -16,6 +16,7 @@ from gibbous.images import guesses, options, running, tuning
 from gibbous.images.model import GRADUAL, POTTS, PRIORS, Degradation, Prior
 from gibbous.images.noise import noise_of
 from gibbous.images.posterior import Posterior
+from gibbous.run.arguments import count
 
 MEAN, MAP = ESTIMATES = ("mean", "map")
 FEWEST_SWEEPS, MOST_SWEEPS, UPDATES = 32, 400, 3 * 10**7  # by default
@@ -80,8 +81,8 @@ def restore(
     estimate = options.choice("estimate", estimate, ESTIMATES)
     if sweeps is None:
         sweeps = int(np.clip(UPDATES // given.size, FEWEST_SWEEPS, MOST_SWEEPS))
-    sweeps = options.whole("sweeps", sweeps, 1, 10**7)
-    seed = int.from_bytes(os.urandom(4)) if seed is None else options.whole("seed", seed, 0, 2**128)
+    sweeps = count("sweeps", sweeps, 1, 10**7)
+    seed = int.from_bytes(os.urandom(4)) if seed is None else count("seed", seed, 0, 2**128)
     white = {"u1": 255.0, "u2": 65535.0}.get(given.dtype.str[1:], 1.0)
     ends = np.mean([((plane == 0) | (plane == white)).mean() for plane in planes])
     degradation = Degradation(
