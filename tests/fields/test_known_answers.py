@@ -42,7 +42,9 @@ def test_the_restoration_of_nine_pixels():
     check_means(found, [0.113732, 0.539247, 0.347020, 0.079915])
 
 
-@pytest.mark.parametrize(("shape", "draws"), [((256, 256), 5000), ((134, 74), 5000), ((65, 63), 10_000)])
+@pytest.mark.parametrize(
+    ("shape", "draws"), [((256, 256), 5000), ((134, 74), 5000), ((65, 63), 10_000)]
+)
 @pytest.mark.parametrize("beta", [0.3, 0.5])
 def test_onsager_and_yang(shape, draws, beta):
     modulus = 2 * np.sinh(2 * beta) / np.cosh(2 * beta) ** 2

@@ -80,12 +80,12 @@ def worst_error(fit, exact):
     drawn = fit["image"][0]
     cuts = [fit["lines"][0, :, *a, int(a[0] != b[0])] for a, b in sides(drawn.shape[1:])]
     f, g = image_statistics(images), line_statistics(lines)
+    support = (f != 0).T @ probability @ (g != 0)
     mean, square = f.T @ probability @ g, (f**2).T @ probability @ g**2
     f, g = image_statistics(drawn), line_statistics(np.column_stack(cuts))
     size = len(f) // 40
     batches = f.reshape(40, size, -1).transpose(0, 2, 1) @ g.reshape(40, size, -1) / size
     variance = np.maximum(batches.var(axis=0, ddof=1) / 40, (square - mean**2) / len(f))
     # The mean of something rare is far from normal, so such statistics are left out.
-    support = (image_statistics(images) != 0).T @ probability @ (line_statistics(lines) != 0)
     common = (support * len(f) > 100) & (variance > 1e-12)
     return (abs(batches.mean(axis=0) - mean)[common] / np.sqrt(variance[common])).max()

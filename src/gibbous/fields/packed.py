@@ -186,7 +186,10 @@ class PackedCode:
         store_words(STATE, SIZES[_WORDS] + first, up.get())
 
     def measure(self, first: Value, lanes: int, totals: Pointer) -> None:
-        flags, own = load_words(FLAGS, first, lanes), load_words(STATE, SIZES[_WORDS] + first, lanes)
+        flags, own = (
+            load_words(FLAGS, first, lanes),
+            load_words(STATE, SIZES[_WORDS] + first, lanes),
+        )
         unlike = Word(0)
         for axis in range(self.axes):
             unlike += (

@@ -93,12 +93,11 @@ class ImageChain:
         }
         self._set_values(image, np.zeros((*scene.shape, 2)))
         self._best = {name: self._own[name].copy() for name in _ANNEALED if cooling}
-        self._arrays: dict[str, Array | int] = {
-            **scene.arrays,
-            **self._own,
-            "blurred": np.zeros(framed if scene.blurs else 1),
-            "generator": self._generator.ctypes.bit_generator.value,
-        }
+        self._blurred = np.zeros(framed if scene.blurs else 1)
+        # Finding these takes longer than a sweep of a small image, so it is done once.
+        arrays = {**scene.arrays, **self._own, "blurred": self._blurred}
+        self._addresses = {name: array.ctypes.data for name, array in arrays.items()}
+        self._addresses["generator"] = self._generator.ctypes.bit_generator.value
 
     @property
     def moments(self) -> Floats:
@@ -124,8 +123,9 @@ class ImageChain:
     def _sweep(self, accumulate: bool) -> None:
         scene, own, made = self._scene, self._own, int(self._own["counts"][0])
         arguments = (*scene.sizes, accumulate, *scene.constants, 1 / self._temperature(made))
-        scene.code.run("sweep", self._arrays, *arguments)
-        own["counts"] += (1, accumulate)
+        scene.code.run("sweep", self._addresses, *arguments)
+        own["counts"][0] += 1
+        own["counts"][1] += accumulate
         if made < self._cooling and own["energy"][0] < self._best["energy"][0]:
             _copy(own, self._best)
         if made + 1 == self._cooling:

@@ -16,6 +16,7 @@ from gibbous.run.stopping import Stage, Until
 
 CHAINS = 2  # so that a variance includes what one stuck chain would hide
 CLIMBING_SWEEPS = 8
+LEAST_FOR_THREADS = 2**12  # pixels, below which threads mostly wait for each other
 
 
 def _run(
@@ -32,7 +33,7 @@ def _run(
         scan="systematic",
         without=(),
         device="cpu",
-        jobs=None,
+        jobs=None if posterior.seen.size >= LEAST_FOR_THREADS else 1,
         until=Until(ess=None),
         every=math.inf,
         on_disk=False,
