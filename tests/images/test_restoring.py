@@ -37,6 +37,17 @@ def test_defaults_at_least_halve_the_squared_error(name, prior):
     assert np.array_equal(gb.restore(seen, **result.settings).image, result.image)
 
 
+@pytest.mark.parametrize(
+    ("name", "side", "sd", "seed", "prior"),
+    [("flat", 128, 10, 2, "potts"), ("shaded", 80, 55, 1, "gradual")],
+)
+def test_the_better_prior_wins_where_the_two_risks_disagree(name, side, sd, seed, prior):
+    """The trials favour Potts in both, and the probe does not."""
+    truth = experiments.scenes(side)[name]
+    seen = truth + np.random.default_rng(seed).normal(0, sd, truth.shape)
+    assert gb.restore(seen, seed=seed, sweeps=20).settings["prior"] == prior
+
+
 @pytest.mark.parametrize("name", SCENES)
 def test_a_clean_image_is_left_nearly_alone(name):
     clean = as_bytes(SCENES[name])

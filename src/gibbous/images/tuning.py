@@ -60,7 +60,9 @@ def choose_priors(
     gradual = tuner.gradual()
     if wishes.kind is None:
         potts = tuner.potts(gradual.mean, gradual.risk)
-        if potts.risk < gradual.risk and tuner.probe(potts.prior) < tuner.probe(gradual.prior):
+        # The probe alone is too noisy to overrule a clear gain, so both estimates count.
+        gain = gradual.risk - potts.risk
+        if gain > 0 and tuner.probe(potts.prior) - tuner.probe(gradual.prior) < gain:
             return [potts.prior, gradual.prior]
     return [gradual.prior]
 
