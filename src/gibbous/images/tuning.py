@@ -18,10 +18,10 @@ from gibbous.arrays import Floats
 from gibbous.images import guesses, running
 from gibbous.images.model import GRADUAL, POTTS, Degradation, Prior
 from gibbous.images.posterior import Posterior
-from gibbous.run.loop import Schedule
+from gibbous.run.stopping import Stage
 
 TILE, TILES = 48, 3  # the sample is a square of tiles
-TRIAL = Schedule(burn_in=16, draws=12, thin=2)
+TRIAL = Stage(burn_in=16, draws=12, thin=2)
 SHAKE = 0.5  # in standard deviations of the noise
 USUAL_POTTS = 2 / 3
 MOST_FITTED_LEVELS = 8
@@ -60,7 +60,9 @@ def choose_priors(
     gradual = tuner.gradual()
     if wishes.kind is None:
         potts = tuner.potts(gradual.mean, gradual.risk)
-        if potts.risk < gradual.risk and tuner.probe(potts.prior) < tuner.probe(gradual.prior):
+        # The probe alone is too noisy to overrule a clear gain, so both estimates count.
+        gain = gradual.risk - potts.risk
+        if gain > 0 and tuner.probe(potts.prior) - tuner.probe(gradual.prior) < gain:
             return [potts.prior, gradual.prior]
     return [gradual.prior]
 
