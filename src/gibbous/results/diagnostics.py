@@ -79,7 +79,7 @@ def suspicion(draws: Floats) -> Floats:
     return np.where(np.isnan(shares), np.inf, shares)
 
 
-def _listed(labels: Sequence[str], more: bool = False) -> str:
+def listed(labels: Sequence[str], more: bool = False) -> str:
     rest = len(labels) - NAMED
     others = f" and {'at least ' * more}{rest:,} more" if rest > 0 else ""
     return ", ".join(labels[:NAMED]) + others
@@ -117,17 +117,17 @@ def _concerns(variables: Sequence[Scalars]) -> Iterator[str]:
                 suspects += [(score, variable, offset) for score, offset in scores]
     if broken:
         yield (
-            f"Some draws of {_listed(broken)} are NaN or infinite. Look in the definition for an "
+            f"Some draws of {listed(broken)} are NaN or infinite. Look in the definition for an "
             "overflow, a division by zero, or the log or square root of a negative number."
         )
     if stuck:
         yield (
-            f"{_listed(stuck)} never moved in at least one chain, although continuous. The chain "
+            f"{listed(stuck)} never moved in at least one chain, although continuous. The chain "
             "is stuck, and its draws say nothing about the posterior."
         )
     if trapped:
         yield (
-            f"{_listed(trapped)} never moved in any chain. Unless only one value is likely, the "
+            f"{listed(trapped)} never moved in any chain. Unless only one value is likely, the "
             "chain is stuck or reducible: update the variables that fix one another as a block."
         )
     if length < FEWEST_DRAWS:
@@ -169,12 +169,12 @@ def _mixing_concerns(
     if high:
         yield (
             f"The chains have not converged: R-hat, which should be close to 1, is high for "
-            f"{_listed(high, unexamined)}. Do not use these results. Run a longer burn-in and more "
+            f"{listed(high, unexamined)}. Do not use these results. Run a longer burn-in and more "
             "draws; if that does not help, the posterior may have several modes or be improper."
         )
     if low:
         factor = math.ceil(WANTED_ESS / max(np.nanmin(ess), 1))
         yield (
-            f"The effective sample size (ESS) is low for {_listed(low, unexamined)}, so these "
+            f"The effective sample size (ESS) is low for {listed(low, unexamined)}, so these "
             f"estimates are imprecise. Run at least {factor} times as long to reach {WANTED_ESS}."
         )

@@ -71,6 +71,8 @@ class Fit(Mapping[str, Floats]):
         return len(self._draws)
 
     def __repr__(self) -> str:
+        if not self and MARGINALS in self._findings.groups:
+            return "<Fit: no draws were kept; see marginals()>"
         chains, draws = self._size
         return f"<Fit: {chains} chains of {draws} draws of {', '.join(self) or 'nothing'}>"
 

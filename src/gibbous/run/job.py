@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gibbous.errors import GibbousError
+from gibbous.results.diagnostics import listed
 from gibbous.run.kernel import Output, Sampler
 from gibbous.run.stopping import Until
 from gibbous.run.walker import Walker
@@ -107,6 +108,6 @@ def affordable(
         listable = scalars <= USUAL_SCALARS or not kept or one_field
         if (on_disk or scalars <= most) and listable:
             kept.add(name)
-    left = ", ".join(f"{name} ({sizes[name]:,} elements)" for name in sizes if name not in kept)
+    left = listed([f"{name} ({sizes[name]:,} elements)" for name in sizes if name not in kept])
     note = f"To save memory, no draws were kept of {left}. Name a variable in monitor to keep it."
     return [name for name in sizes if name in kept], [note] if left else []
