@@ -139,6 +139,7 @@ TABLE = {
     "dpois": [(4.5,), (1, None), (2.5, 6.5), (3, 3), (100, None)],
     "dnegbin": [(0.3, 2.5), (2, 9), (500, None), (None, 1)],
 }
+SIZES = {"dbin": (2,), "dbetabin": (3,), "dhyper": (1, 2, 3)}  # their places among the parameters
 NOT_DENSITIES = ("dloglik", "dflat", "dhalfflat", "dconstraint", "dpick")  # tested elsewhere
 EDGES = [
     Case("dgamma", (0.001, 0.001)),
@@ -198,7 +199,11 @@ def compiled_densities(known):
     for k, case in enumerate(CASES):
         values[f"x{k}"], count = case.points(), len(case.parameters)
         data[f"y{k}"] = np.zeros(len(case.points()))
-        call = case.call(None if known else [f"p{k}[{j + 1}]" for j in range(count)])
+        unknowns = [  # a size that varies continuously is refused
+            f"round(p{k}[{j}])" if j in SIZES.get(case.name, ()) else f"p{k}[{j}]"
+            for j in range(1, count + 1)
+        ]
+        call = case.call(None if known else unknowns)
         lines.append(f"for (i in 1:12) {{ x{k}[i] ~ {call}  y{k}[i] ~ dlogis(x{k}[i], 1) }}")
         if not known:
             lines.append(f"for (j in 1:{count}) {{ p{k}[j] ~ dnorm(0, 1) }}")
