@@ -72,7 +72,10 @@ class Enumeration(Update):
             heights[batch] = ops.exp(heights[batch] - top)
         weights = Array((count,), (capacity,), heights.with_lanes(1).__getitem__)
         chosen = value_at(choose(weights, jit.total(count, weights.__getitem__)))
-        member.assign_if_finite(jit.where(top > -math.inf, chosen, math.nan))
+        value = jit.where(top > -math.inf, chosen, math.nan)
+        # Most draws repeat the last, and then what is stored below the node still holds.
+        with jit.when(value != member.current() if member.group.slotted else True):
+            member.assign_if_finite(value)
 
     def describe(self, footprint: Footprint) -> list[str]:
         return [
