@@ -33,6 +33,7 @@ def test_observing_makes_a_new_network():
         ({"Leaves": 0}, "no state called 0\nIts states are firm, wilted"),
         ({"Soil": "dry", "soil": "moist"}, "Soil is observed as both dry and moist"),
         ([("Soil", "dry")], "must be a mapping"),
+        ("Soil=dry", "Give states as a mapping"),
         ("absent.evid", "cannot read absent.evid"),
     ],
 )

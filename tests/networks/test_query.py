@@ -50,6 +50,11 @@ def test_most_probable_and_explain():
     assert "5 drawn exactly" in query(*options, "--explain").stdout
 
 
+def test_an_option_that_annealing_would_ignore_is_refused():
+    result = query(GREENHOUSE, "--most-probable", "--temperatures", 3)
+    assert result.exit_code == 1 and "does not go with --temperatures" in result.stderr
+
+
 def test_names_stay_text(tmp_path):
     (tmp_path / "odd.bif").write_text(
         'variable "[red]a\x1b[2J" { type discrete [2] { "[/b]", "\x1b[31m" }; }'

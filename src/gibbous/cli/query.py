@@ -66,6 +66,8 @@ def query(
     with reporting():
         if explain and (most_probable or as_json):
             raise gb.GibbousError("--explain does not go with --most-probable or --json")
+        if most_probable and temperatures > 1:
+            raise gb.GibbousError("--most-probable anneals, and does not go with --temperatures")
         model = gb.load_network(network).with_updates(budget=budget, temperatures=temperatures)
         model = model.observe(evidence_file or {})
         for option in evidence or []:

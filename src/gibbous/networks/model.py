@@ -79,6 +79,9 @@ class Network(Sampler):
 
     def observe(self, evidence: Mapping[Any, Any] | str | os.PathLike[str]) -> Network:
         """A new network with more evidence: states by name, or the path of a UAI .evid file."""
+        if isinstance(evidence, str) and "=" in evidence and not os.access(evidence, os.F_OK):
+            fix = 'Give states as a mapping, such as observe({"Rain": "yes"}).'
+            raise GibbousError(f"there is no evidence file called {evidence}", fix=fix)
         if isinstance(evidence, str | os.PathLike):
             pairs = read_evidence(evidence, self._variables)
         elif hasattr(evidence, "keys") and hasattr(evidence, "items"):
