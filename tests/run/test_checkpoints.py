@@ -14,6 +14,7 @@ from run.kinds import DATA, KINDS, TEXT, assert_same, ctrl_c, functions, laws, t
 
 import gibbous as gb
 from gibbous.jit import machine
+from gibbous.report import write_report
 from gibbous.run import checkpoint
 from gibbous.run.checkpoint import Checkpoint
 
@@ -199,6 +200,26 @@ def test_another_cpu_keeps_the_draws_and_tunes_again(kind, tmp_path, monkeypatch
         if not fit._traits[name].discrete and name not in fit.acceptance:
             assert not np.isin(draws[:, 13:], draws[:, :13]).all()
     assert_same(gb.resume(tmp_path, kind()), fit)
+
+
+def test_another_cpu_is_no_reason_to_doubt_the_draws(tmp_path, monkeypatch):
+    normal = gb.Conditionals({"x": gb.Law(lambda s: gb.dist.Normal(mean=0, sd=1))})
+    with monkeypatch.context() as patch:
+        patch.setattr(machine, "host", lambda: ("generic", ""))
+        broken_off(normal, tmp_path / "run", inits={"x": 0}, draws=2000)
+    gb.resume(tmp_path / "run", normal).save(tmp_path / "fit.nc")
+    write_report(gb.load_fit(tmp_path / "fit.nc"), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "no sign of trouble" in page and "another type of CPU" in page
+
+
+def test_the_fit_may_go_in_the_folder_that_the_checkpoint_makes(tmp_path):
+    folder = tmp_path / "new"
+    with pytest.raises(gb.GibbousError, match="folder is missing"):
+        gb.sample(text(), storage=gb.Storage(checkpoint=folder, on_disk=folder / "deeper/fit.nc"))
+    storage = gb.Storage(checkpoint=folder, on_disk=folder / "fit.nc")
+    fit = gb.sample(text(), storage=storage, **SHORT)
+    assert_same(gb.load_fit(folder / "fit.nc"), fit)
 
 
 def test_another_cpu_goes_on_from_the_saved_values(tmp_path, monkeypatch):

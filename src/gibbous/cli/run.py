@@ -104,7 +104,7 @@ def run(
     """Sample a model's posterior and print a summary."""
     with reporting(checkpoint):
         destinations = Destinations(output, csv, coda, report, json)
-        destinations.check([model, *(data or []), *(inits or [])], chains)
+        destinations.check([model, *(data or []), *(inits or [])], chains, checkpoint)
         if on_disk and not output:
             raise gb.GibbousError("--on-disk needs --output, the file that will hold the draws")
         if moments and not (output or json or checkpoint):

@@ -55,7 +55,7 @@ class Destinations:
     report: Path | None
     json: bool
 
-    def check(self, inputs: list[Path], chains: int = 0) -> None:
+    def check(self, inputs: list[Path], chains: int = 0, checkpoint: Path | None = None) -> None:
         """Before the run, so that hours of sampling are not lost to a typing mistake."""
         from gibbous.run.storage import check_writable
 
@@ -71,7 +71,7 @@ class Destinations:
                 )
         for option, path in files:
             if path:
-                check_writable(path)
+                check_writable(path, checkpoint)
                 if role := taken.get(os.path.realpath(path)):
                     raise gb.GibbousError(f"--{option} would overwrite {path}, which is {role}")
                 taken[os.path.realpath(path)] = f"also --{option}"

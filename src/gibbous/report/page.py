@@ -63,7 +63,8 @@ def render(fit: Fit) -> str:
 
 def _verdict(fit: Fit, varying: Sequence[Row], marginals: Sequence[display.Marginal]) -> Verdict:
     chains, draws = fit._size
-    if fit.warnings and (chains * draws or marginals):
+    notes = fit._findings.notes
+    if len(fit.warnings) > len(notes) and (chains * draws or marginals):
         return Verdict("bad", "Do not rely on these results yet", fit.warnings)
     if judged := [row for row in varying if not np.isnan(row.r_hat)]:
         high, low = max(judged, key=lambda row: row.r_hat), min(judged, key=lambda row: row.bulk)
@@ -73,12 +74,12 @@ def _verdict(fit: Fit, varying: Sequence[Row], marginals: Sequence[display.Margi
         ]
         if chains == 1:
             reasons.append("One chain cannot reveal a mode that it never visits. Run several.")
-        return Verdict("good", "The chains show no sign of trouble", reasons)
+        return Verdict("good", "The chains show no sign of trouble", [*reasons, *notes])
     if marginals:
         errors = [row.mcse for row in marginals if not np.isnan(row.mcse)]
         reasons = [f"The largest Monte Carlo error is {max(errors):.2g}."] if errors else []
         reasons.append("Only marginal probabilities were kept, so there are no traces to inspect.")
-        return Verdict("neutral", "The run raised no warning", reasons)
+        return Verdict("neutral", "The run raised no doubt", [*reasons, *notes])
     if chains * draws:
         return Verdict("neutral", "Nothing to judge", ["No monitored value varies."])
     return Verdict("neutral", "Nothing to judge", ["This fit has no posterior draws."])

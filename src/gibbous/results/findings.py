@@ -15,10 +15,15 @@ MOMENTS = {"mean": "gibbous_mean", "variance": "gibbous_variance"}  # groups of 
 
 @dataclass(frozen=True)
 class Findings:
-    """`groups` are saved beside the posterior, under their names."""
+    """`groups` are saved beside the posterior, under their names.
+
+    `warnings` are reasons to doubt the draws. `notes` are worth telling, but cast no doubt.
+    """
 
     groups: Mapping[str, xr.Dataset] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def __or__(self, other: Findings) -> Findings:
-        return Findings({**self.groups, **other.groups}, (*self.warnings, *other.warnings))
+        groups = {**self.groups, **other.groups}
+        return Findings(groups, self.warnings + other.warnings, self.notes + other.notes)

@@ -107,7 +107,8 @@ class Fit(Mapping[str, Floats]):
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to trust the draws, in plain words. Empty if none was found."""
-        return (*self._findings.warnings, *diagnostics.concerns(self._scalars()))
+        findings = self._findings
+        return (*findings.notes, *findings.warnings, *diagnostics.concerns(self._scalars()))
 
     def summary(self) -> pd.DataFrame:
         """A row for each scalar: mean, sd, quantiles, Monte Carlo error, ESS and R-hat.

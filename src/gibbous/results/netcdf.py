@@ -63,6 +63,8 @@ def to_datatree(
     }
     if findings.warnings:
         groups["/"].attrs["gibbous_warnings"] = json.dumps(findings.warnings)
+    if findings.notes:
+        groups["/"].attrs["gibbous_notes"] = json.dumps(findings.notes)
     if acceptance:
         rates = {name: by_chain.tolist() for name, by_chain in acceptance.items()}
         groups["/"].attrs["gibbous_acceptance"] = json.dumps(rates)
@@ -117,6 +119,7 @@ def read(
         findings = Findings(
             {name: group.to_dataset() for name, group in tree.children.items() if name not in own},
             tuple(json.loads(tree.attrs.get("gibbous_warnings", "[]"))),
+            tuple(json.loads(tree.attrs.get("gibbous_notes", "[]"))),
         )
         return variables, dict(json.loads(tree.attrs["gibbous_settings"])), acceptance, findings
     except (KeyError, TypeError, ValueError) as error:

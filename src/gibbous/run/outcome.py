@@ -59,7 +59,7 @@ def fit_of(
     chains, found = [walker.chain for walker in walkers], variables(job, record)
     rates = [chain.acceptance() for chain in chains if isinstance(chain, Proposing)]
     acceptance = {name: [each[name] for each in rates] for name in (rates[0] if rates else ())}
-    findings = Findings({}, (*position.moves, *_shortfall(job, position, record, ending)))
+    findings = Findings({}, tuple(_shortfall(job, position, record, ending)), position.moves)
     if record.draws and isinstance(job.kernel, Accumulating):
         findings |= job.kernel.findings(chains)
     if record.draws and job.averaged:

@@ -114,9 +114,9 @@ def sample(
 
 
 def _places(storage: Storage) -> Places:
-    checkpoint = fit = None
+    folder = fit = None
     if storage.checkpoint is not None:
-        checkpoint = Checkpoint(arguments.path("checkpoint", storage.checkpoint))
+        folder = arguments.path("checkpoint", storage.checkpoint)
     if storage.on_disk is not None:
-        check_writable(fit := arguments.path("on_disk", storage.on_disk))
-    return Places(checkpoint, fit)
+        check_writable(fit := arguments.path("on_disk", storage.on_disk), folder)
+    return Places(Checkpoint(folder) if folder else None, fit)

@@ -37,8 +37,12 @@ class Storage:
                 arguments.path(option, given)
 
 
-def check_writable(file: Path) -> None:
+def check_writable(file: Path, checkpoint: Path | None = None) -> None:
     """Before the run, so that hours of sampling are not lost to a typing mistake."""
+    if checkpoint and not os.access(file.parent, os.F_OK):
+        made = Path(os.path.realpath(checkpoint))  # with its parents, when the run begins
+        if made.is_relative_to(os.path.realpath(file.parent)):
+            return
     if not os.access(file.parent, os.W_OK) or not file.parent.is_dir():
         raise GibbousError(f"cannot write {file}: its folder is missing or read-only")
     if os.path.isdir(file):  # noqa: PTH112, which does not raise for a name that is too long
