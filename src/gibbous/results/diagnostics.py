@@ -170,7 +170,8 @@ def _mixing_concerns(
         yield (
             f"The chains have not converged: R-hat, which should be close to 1, is high for "
             f"{listed(high, unexamined)}. Do not use these results. Run a longer burn-in and more "
-            "draws; if that does not help, the posterior may have several modes or be improper."
+            "draws; if that does not help, the posterior may have several modes or be improper. "
+            "If the traces show a chain held at implausible values, give initial values."
         )
     if low:
         factor = math.ceil(WANTED_ESS / max(np.nanmin(ess), 1))
