@@ -119,6 +119,28 @@ CASES = {
         for (i in 1:4) { y[i] ~ dnorm(z[2 * i] + z[2 * i - 1], 1) }""",
         {TunedBlock: "", DiscreteStates: ""},
     ),
+    "states above censored values": Case(
+        """p ~ dbeta(2, 2); r ~ dgamma(5, 4)
+        for (i in 1:8) { z[i] ~ dbern(p); w[i] <- z[i] }; w[9] <- 0
+        for (i in 1:9) { t[i] ~ dweib(1.5, r / (1 + 4 * w[i])) }
+        for (i in 1:3) { late[i] ~ dinterval(t[6 + i], cut[i]) }
+        for (i in 1:6) { y[i] ~ dnorm(t[i], 1) }""",
+        {TunedBlock: "p r z t"},
+        {"cut": [1.2, 1.5, 0.1]},
+        given={"late": [1, 0, 1]},
+    ),
+    "effects within bounds": Case(
+        """m ~ dnorm(0, 1 / 8); s ~ dunif(1.6, 6); b ~ dnorm(0, 1 / 16) T(-8, 12)
+        for (j in 1:3) { u[j] ~ dnorm(m, 1 / s^2) T(-12, 6); e[j] ~ dt(0, 1 / s, 5) T(, 4) }
+        for (i in 1:4) { y[i] ~ dnorm(u[g[i]] + b * x[i] + e[g[i]], 1 / 32) }""",
+        {CorrectedGaussian: "m b u e", NonCentred: "s"},
+        GROUPS,
+    ),
+    "effects within tight bounds": Case(
+        """m ~ dnorm(0, 2); s ~ dunif(0.5, 1.5)
+        for (j in 1:3) { u[j] ~ dnorm(m, 1 / s^2) T(-1, 1); y[j] ~ dnorm(u[j], 1) }""",
+        {CorrectedGaussian: "", JointGaussian: "", NonCentred: ""},
+    ),
     "censoring": Case(
         """r ~ dgamma(5, 4); k ~ dunif(1, 2); m ~ dnorm(0, 1); t ~ dweib(k, r); u ~ dnorm(m * k, 1)
         late ~ dinterval(t, 0.8); band ~ dinterval(u, c(-0.5, 1)); y ~ dnorm(m, r)""",

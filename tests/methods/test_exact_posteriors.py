@@ -8,7 +8,9 @@ from scipy import special, stats
 from updates import harness
 
 import gibbous as gb
+from gibbous import jit
 from gibbous.compiler.methods import METHODS
+from gibbous.methods.tuned import TunedBlock
 
 pytestmark = pytest.mark.usefixtures("blocks_always_win")
 RNG = np.random.default_rng(1)
@@ -138,6 +140,21 @@ def test_censored_times_with_their_rate():
         {"t": t, "late": np.isnan(t)},
         [(lambda x: x, 5 / 20.8), (np.square, 30 / 20.8**2)],
         "summed out",
+    )
+
+
+@pytest.mark.parametrize("wins", [True, False])
+def test_the_share_cured_when_an_imputed_time_would_pin_each_state(wins, monkeypatch):
+    monkeypatch.setattr(TunedBlock, "_wins", lambda *_: jit.stage(wins))
+    t, x = np.array([0.5, 1.2, 0.1, 0.7, *[np.nan] * 9]), np.linspace(0, 1, 2001)[1:-1]
+    check(
+        """x ~ dunif(0, 1)
+        for (i in 1:13) {
+          cured[i] ~ dbern(x); t[i] ~ dexp(1 - cured[i] + 1e-12); late[i] ~ dinterval(t[i], 2)
+        }""",
+        {"t": t, "late": np.isnan(t)},
+        moments(x, 4 * np.log(1 - x) + 9 * np.log(x + (1 - x) * np.exp(-2))),
+        "cured, t summed out",
     )
 
 

@@ -1,12 +1,16 @@
 """Every method passes the shared checks, and those catch it when it is made wrong."""
 
+import math
+
 import pytest
 from methods.cases import CASES
 from updates import harness
 from updates.cases import CASES as PLAIN_CASES
 
+from gibbous import jit
 from gibbous.compiler.methods import METHODS
-from gibbous.methods import coordinates
+from gibbous.emit import trial
+from gibbous.methods import coordinates, interweaving
 from gibbous.methods.gaussian import curved, joint
 from gibbous.methods.tuned import TunedBlock
 from gibbous.run.kernel import SCANS
@@ -65,6 +69,32 @@ def test_a_missing_correction_is_caught(monkeypatch):
     monkeypatch.setattr(curved.CurvedCode, "remainder", lambda *_: 0.0)
     with pytest.raises(AssertionError, match="errors out"):
         geweke(CASES["a walk seen through counts"])
+
+
+def test_the_joint_draw_needs_the_mass_of_a_truncation(monkeypatch):
+    """Bounds this near would hand the work to the standby updates."""
+    for setting, value in {"WANTED_ACCEPTANCE": 0, "POOR_ACCEPTANCE": 0}.items():
+        monkeypatch.setattr(joint, setting, value)
+    geweke(CASES["effects within bounds"])
+    right = curved.Confined._terms
+    monkeypatch.setattr(curved.Confined, "_terms", lambda *given: right(*given)[1:])
+    with pytest.raises(AssertionError, match="errors out"):
+        geweke(CASES["effects within bounds"])
+
+
+def test_interweaving_needs_the_mass_of_a_truncation(monkeypatch):
+    monkeypatch.setattr(interweaving, "WORTHWHILE", 0.0)
+    case, only = CASES["effects within bounds"], ["interweaving"]
+    harness.check_geweke(case, "systematic", draws=10_000, methods=only)
+    right = trial.transported
+
+    def wrong(*sites):
+        value, height = right(*sites)
+        return value, jit.where(height > -math.inf, 0.0, height)
+
+    monkeypatch.setattr(trial, "transported", wrong)
+    with pytest.raises(AssertionError, match="errors out"):
+        harness.check_geweke(case, "systematic", draws=10_000, methods=only)
 
 
 def test_the_tether_keeps_the_draw_exact(monkeypatch):

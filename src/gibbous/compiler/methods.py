@@ -14,7 +14,7 @@ from gibbous.errors import GibbousWarning, did_you_mean
 from gibbous.graph.dependencies import Graph
 from gibbous.graph.footprints import Footprint, Reach, search_actions
 from gibbous.graph.relations import Draw
-from gibbous.methods.censoring import censored_values
+from gibbous.methods.censoring import CensoredValues, censored_values
 from gibbous.methods.collapsed import collapsed_draws
 from gibbous.methods.gaussian.finding import joint_draws
 from gibbous.methods.gaussian.joint import JointGaussian
@@ -101,13 +101,18 @@ def _summables(graph: Graph, choices: Sequence[Choice]) -> Iterator[Summable]:
     """No density belongs to two of them."""
     states, replaced = discrete_states(choices)
     taken = states.forest.nodes if states else np.zeros(graph.edges.nodes, bool)
-    if states:
-        yield Summable(states, replaced, taken)
+    below, apart = list[CensoredValues](), list[Summable]()
     for values in filter(None, map(censored_values, choices)):
         near, nodes = values.choice.footprint, np.zeros_like(taken)
         nodes[graph.nodes_of(near.draw).start + near.rows] = True
-        if not (nodes & taken).any():
-            yield Summable(values, [values.choice], nodes)
+        if (nodes & taken).any():
+            below.append(values)
+        else:
+            apart.append(Summable(values, [values.choice], nodes, [values.choice]))
+    if states:
+        states, replaced = replace(states, censored=below), replaced + [v.choice for v in below]
+        yield Summable(states, replaced, taken, [states] if below else replaced)
+    yield from apart
 
 
 def _without(choice: Choice, members: Sequence[Ints]) -> list[Choice]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from gibbous import jit
 from gibbous.distributions.real import LocationScale
 from gibbous.emit.site import Site
@@ -13,15 +15,28 @@ from gibbous.jit.linalg import Array
 
 
 def can_be_carried(touch: Touch) -> bool:
-    """Whether the law of the residual is free of what changes."""
+    """Whether the law of the residual is free of what changes, but for a truncation."""
     draw = touch.relation
-    if not isinstance(draw, Draw) or draw.observed or draw.truncation:
+    if not isinstance(draw, Draw) or draw.observed or draw.is_tightly_truncated:
         return False
     suitable = isinstance(draw.law, LocationScale) or draw.law.name in ("dlnorm", "dmnorm")
     return suitable and not any(map(touch.moves, draw.arguments[2:]))
 
 
 def transported(old: Site, new: Site) -> tuple[Value | Array, Value]:
+    """The value under the new parameters, and the log density of its residual up to a constant.
+
+    A truncated residual has the usual density within its bounds, over the probability of those.
+    """
+    draw, (value, valid), height = old.draw, _moved(old, new), jit.stage(0.0)
+    if draw.truncation:
+        assert isinstance(value, Value)
+        least, greatest = (new[end] for end in draw.support)
+        valid, height = valid & (value >= least) & (value <= greatest), -new[draw.log_mass]
+    return value, jit.where(valid, height, -math.inf)
+
+
+def _moved(old: Site, new: Site) -> tuple[Value | Array, Value]:
     """The value under the new parameters, and whether those are valid."""
     draw = old.draw
     x, (location, tau, *_), (moved, new_tau, *_) = old[draw.value], old.arguments(), new.arguments()

@@ -60,8 +60,8 @@ class Trial:
         site = TrialSite(self, part.touch, cursor)
         term = site.relation.arguments[0]
         if part.touch.carried:
-            value, valid = transported(Site(site.relation, cursor), site)
-            self._penalty.add(jit.where(valid, 0.0, -math.inf))
+            value, height = transported(Site(site.relation, cursor), site)
+            self._penalty.add(height)
         else:
             value = site.computed()
         site.each_element(

@@ -20,6 +20,8 @@ from gibbous.graph.facts import Facts
 from gibbous.graph.terms import Apply, Known, Read, Term, as_term, reads_in, rewriter
 from gibbous.program.syntax import Statement
 
+FAR_BOUND = 4  # on the logit or log scale, few effects are so large
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -110,6 +112,12 @@ class Draw(Relation):
         return [bound for bound in (self.lower, self.upper) if bound is not None]
 
     @property
+    def is_tightly_truncated(self) -> bool:
+        """Fixed bounds far from zero, as in T(-10, 10), are mostly a guard that is seldom met."""
+        ends = [(end, side) for end, side in ((self.lower, -1), (self.upper, 1)) if end]
+        return not all(isinstance(e, Known) and np.all(s * e.values >= FAR_BOUND) for e, s in ends)
+
+    @property
     def inputs(self) -> Sequence[Term]:
         partly_observed = [self.data] if isinstance(self.data, Read) else []
         return [*self.arguments, *self.truncation, *partly_observed]
@@ -159,13 +167,18 @@ class Draw(Relation):
         return conditions + [ops.is_whole(self.value)] * self.law.discrete
 
     @cached_property
+    def log_mass(self) -> Term:
+        """Of the interval to which the distribution is truncated."""
+        assert isinstance(self.law, Truncatable)
+        return as_term(log_mass(self.law, self.arguments, self.lower, self.upper))
+
+    @cached_property
     def log_density(self) -> list[Term]:
         """Terms whose sum is the log density of a scalar distribution: not finite if invalid."""
         assert isinstance(self.law, ScalarDistribution)
         density = self.law.log_density(self.value, *self.arguments)
         if self.truncation:
-            assert isinstance(self.law, Truncatable)
-            density -= log_mass(self.law, self.arguments, self.lower, self.upper)
+            density -= self.log_mass
         conditions = [*self.requirements.values(), *self.in_support]
         penalties = [ops.where(condition, 0.0, -math.inf) for condition in conditions]
         terms = [*_addends(density), *penalties]

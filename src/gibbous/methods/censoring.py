@@ -13,6 +13,7 @@ from gibbous.arrays import spread
 from gibbous.distributions.base import Truncatable
 from gibbous.distributions.truncation import log_mass
 from gibbous.emit.cursor import Cursor
+from gibbous.emit.site import Site
 from gibbous.emit.trial import Trial, TrialSite
 from gibbous.graph.blocks import Block, Piece
 from gibbous.graph.relations import Draw
@@ -46,9 +47,11 @@ class CensoredValues:
         assert isinstance(block, Block)
         total = Cell(0.0, trial.lanes)
         with jit.loop(0, len(rows)) as k:
-            site = TrialSite(trial, block.touch_of(draw, rows), Cursor(rows, k))
-            total.add(jit.where(site.valid(), site[self.log_probability], -math.inf))
+            total.add(self.of_row(TrialSite(trial, block.touch_of(draw, rows), Cursor(rows, k))))
         return total.get()
+
+    def of_row(self, site: Site) -> Value:
+        return jit.where(site.valid(), site[self.log_probability], -math.inf)
 
     def redraw(self, lane: Value, layout: Layout) -> None:
         emit_whole([self.choice], layout)

@@ -15,7 +15,7 @@ from gibbous.methods.base import indices_are_safe
 from gibbous.methods.coordinates import reaches_the_edge, scale_of
 from gibbous.methods.kinship import by_equal_children, by_shared_children, children_of
 from gibbous.methods.tuned import Summed, TunedBlock
-from gibbous.updates.moves import Choice
+from gibbous.updates.moves import Choice, Move
 from gibbous.updates.slice import PathSlice
 
 LARGEST_BLOCK = 30
@@ -25,11 +25,15 @@ LOOSE = 3  # a block is loose if a member has fewer than one in so many of its c
 
 @dataclass(frozen=True, eq=False)
 class Summable:
-    """Latent nodes, their own updates, and the nodes whose densities their sum stands for."""
+    """Latent nodes, their own updates, and the nodes whose densities their sum stands for.
+
+    `standby` moves them in sweeps that their block sits out.
+    """
 
     summed: Summed
     choices: Sequence[Choice]
     nodes: Bools
+    standby: Sequence[Move]
 
     def concerns(self, choice: Choice) -> bool:
         return any(self.nodes[nodes].any() for _, nodes in children_of(choice))
@@ -121,9 +125,8 @@ class Grouping:
         # A pass of such a block costs far more than moving its nodes one at a time.
         dispensable = bool(sums) or (whole and LOOSE * one_by_one < size * _work(block))
         latent = [choice for summable in sums for choice in summable.choices]
-        standby = (
-            [*latent, *own] if dispensable else [c for c in own if whole and not self._is_sliced(c)]
-        )
+        standby = [move for summable in sums for move in summable.standby]
+        standby += [c for c in own if dispensable or (whole and not self._is_sliced(c))]
         for choice in (*latent, *own):
             if self._is_sliced(choice) or choice in latent or choice in standby:
                 members = chosen.get(choice, np.arange(choice.count))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from gibbous import jit
+from gibbous.arrays import Ints
 from gibbous.distributions.categorical import Categorical, choose, weight_total
 from gibbous.emit.chain import VALUES, fail_if
 from gibbous.emit.cursor import Cursor, visit
@@ -22,6 +25,7 @@ from gibbous.graph.terms import Read, Term, walk
 from gibbous.jit import FLOAT, Cell, Operand, Value
 from gibbous.jit.linalg import Array, Buffer
 from gibbous.methods.base import Layout, indices_are_safe, merged
+from gibbous.methods.censoring import CensoredValues
 from gibbous.updates.enumeration import Enumeration
 from gibbous.updates.moves import Choice, Move, Turns
 
@@ -42,9 +46,13 @@ class DiscreteStates(Move):
 
     On a chain this is forward filtering and backward sampling, with time reversed. As a move of
     its own it draws the nodes given their parameters.
+
+    A `censored` child counts by the probability of its interval, and is drawn after its parent. Its
+    imputed value could otherwise pin that parent for ever, as in a cure model.
     """
 
     forest: Forest
+    censored: Sequence[CensoredValues] = ()
 
     @property
     def title(self) -> str:
@@ -52,17 +60,17 @@ class DiscreteStates(Move):
 
     @property
     def pieces(self) -> Sequence[Piece]:
-        return self.forest.pieces
+        return [*self.forest.pieces, *(p for values in self.censored for p in values.pieces)]
 
     @property
     def is_linked(self) -> bool:
-        return bool(self.forest.branches)
+        return bool(self.forest.branches or self.censored)
 
     def describe(self) -> list[str]:
         return ["filtered along their links, and then all drawn exactly"]
 
     def code(self, lanes: int) -> _Filter:
-        return _Filter(self.forest, lanes)
+        return _Filter(self.forest, self.censored, lanes)
 
     def emit(self, turns: Turns, tuning_start: int) -> None:
         code = self.code(1)
@@ -109,8 +117,9 @@ class _Given(Site):
 
 
 class _Filter:
-    def __init__(self, forest: Forest, lanes: int) -> None:
+    def __init__(self, forest: Forest, censored: Sequence[CensoredValues], lanes: int) -> None:
         self.forest, self.lanes, self.count = forest, lanes, len(forest.states)
+        self._censored = censored
         self._table = jit.shared_scratch(forest.size * self.count, lanes=lanes)  # of log b
         parts = [Part(Touch(factor.draw), factor.rows) for factor in forest.branches]
         self._downward = interleaved(forest.graph, parts, 1) if parts else None
@@ -219,11 +228,25 @@ class _Filter:
             factor_of = dict(zip(step.parts, self.forest.branches, strict=True))
             visit(step, 0, lambda part, cursor: action(factor_of[part], cursor))
 
+    def _add_leaf(self, leaf: Factor, site_at: SiteAt) -> None:
+        def add(rows: Ints, log_weight: Callable[[Site], Value]) -> None:
+            some = [replace(leaf, rows=rows)] if len(rows) else []
+            self._visit(some, lambda f, at: self._add(f, site_at(f, at), log_weight))
+
+        rest = leaf.rows
+        for values in self._censored:
+            draw, rows = values.pieces[0]
+            if draw is leaf.draw:
+                add(np.intersect1d(rest, rows), values.of_row)
+                rest = np.setdiff1d(rest, rows)
+        add(rest, Site.log_density)
+
     def filter(self, site_at: SiteAt) -> Value:
         forest, total = self.forest, Cell(0.0, self.lanes)
         with jit.loop(0, forest.size * self.count) as k:
             self._table[k] = 0.0
-        self._visit(forest.leaves, lambda f, at: self._add(f, site_at(f, at), Site.log_density))
+        for leaf in forest.leaves:
+            self._add_leaf(leaf, site_at)
         self._visit_branches(
             self._downward and self._downward.reversed(),
             lambda f, at: self._add(f, site_at(f, at), self._messages(self._logs(f, at))),
@@ -256,6 +279,8 @@ class _Filter:
 
         self._visit(self.forest.roots, draw)
         self._visit_branches(self._downward, draw)
+        for values in self._censored:
+            values.redraw(lane, layout)
 
 
 def _weight(log: Value, top: Value) -> Value:

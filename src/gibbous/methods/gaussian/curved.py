@@ -49,7 +49,10 @@ class Curved:
             return term
 
         draw = replace(touch.relation.rewritten(substitute), data=substitute(touch.relation.value))
-        return [term for term in draw.log_density if self.involves(term)]
+        return [term for term in self._terms(draw) if self.involves(term)]
+
+    def _terms(self, draw: Draw) -> list[Term]:
+        return draw.log_density
 
     def involves(self, term: Term) -> bool:
         return any(part is self.unknown for part in walk([term]))
@@ -57,6 +60,14 @@ class Curved:
     @property
     def padded(self) -> int:
         return -(-len(self.predictor.part.rows) // LANES) * LANES
+
+
+class Confined(Curved):
+    """What truncation adds to a normal log density: walls for the value, and a normaliser that
+    depends on the mean. The predictor is one of those two."""
+
+    def _terms(self, draw: Draw) -> list[Term]:
+        return [-draw.log_mass, *(ops.where(inside, 0.0, -np.inf) for inside in draw.in_support)]
 
 
 class CurvedCode:

@@ -19,7 +19,7 @@ from gibbous.graph.relations import Draw, Relation
 from gibbous.graph.steps import Touch
 from gibbous.graph.terms import Known, Term
 from gibbous.methods.base import merged
-from gibbous.methods.gaussian.curved import Curved
+from gibbous.methods.gaussian.curved import Confined, Curved
 from gibbous.methods.gaussian.factors import Factor, Residual, VectorResidual
 from gibbous.methods.gaussian.joint import CorrectedGaussian, JointGaussian
 from gibbous.methods.gaussian.rows import Predictor
@@ -58,7 +58,7 @@ def joint_draws(plain: Mapping[Choice, Move]) -> Iterator[tuple[JointGaussian, l
 def _suits(choice: Choice) -> bool:
     draw = choice.footprint.draw
     name, fixed = draw.law.name, all(isinstance(term, Known) for term in draw.inputs)
-    unbounded = draw.facts.low < 0 < draw.facts.high and (fixed or not draw.truncation)
+    unbounded = draw.facts.low < 0 < draw.facts.high and (fixed or not draw.is_tightly_truncated)
     normal = name in ("dnorm", "dmnorm", "dt", "dflat")
     other = name in ("dlogis", "ddexp", "dunif") and fixed
     return (normal or other) and unbounded
@@ -88,7 +88,8 @@ def _is_linear(group: Sequence[Choice]) -> bool:
 def _is_normal(touch: Touch) -> bool:
     draw = touch.relation
     assert isinstance(draw, Draw)
-    normal = draw.law.name in ("dnorm", "dlnorm", "dt", "dmnorm") and not draw.truncation
+    normal = draw.law.name in ("dnorm", "dlnorm", "dt", "dmnorm")
+    normal &= not draw.is_tightly_truncated if touch.own else not draw.truncation
     steady = not any(map(touch.moves, draw.arguments[1:]))
     return normal and steady and is_affine(touch, draw.arguments[0])
 
@@ -139,6 +140,12 @@ def _joint_draw(group: Sequence[Choice], new: Sequence[Move]) -> JointGaussian |
             predictor = Predictor(part, term, linear.design(part.touch, part.rows, term))
             if _is_normal(part.touch):
                 factors.append(Residual(predictor))
+                ends = [draw.value, draw.arguments[0]] if draw.truncation else []
+                curved += [
+                    Confined(Predictor(part, end, linear.design(part.touch, part.rows, end)))
+                    for end in ends
+                    if part.touch.moves(end)
+                ]
             elif isinstance(draw.law, Sum):
                 zeros.append(predictor)
             else:
