@@ -113,7 +113,7 @@ class Draw(Relation):
 
     @property
     def is_tightly_truncated(self) -> bool:
-        """Fixed bounds far from zero, as in T(-10, 10), are mostly a guard that is seldom met."""
+        """Not so if its bounds are fixed and far from zero: T(-10, 10) is a guard, seldom met."""
         ends = [(end, side) for end, side in ((self.lower, -1), (self.upper, 1)) if end]
         return not all(isinstance(e, Known) and np.all(s * e.values >= FAR_BOUND) for e, s in ends)
 

@@ -49,7 +49,7 @@ class Summed(Protocol):
 
     @property
     def is_linked(self) -> bool:
-        """Whether the nodes read one another, and so mix slowly one at a time."""
+        """Whether some of the nodes read others, and so mix slowly one at a time."""
 
     def code(self, lanes: int) -> Sum: ...
 
